@@ -1,0 +1,1 @@
+"""The catalogue, the weight files and their cards."""

@@ -1,0 +1,77 @@
+"""What a weight file says about itself. Reading it needs no torch."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import DenoiseError
+from ..limits import Kind
+
+FORMAT_VERSION = 1
+METADATA_KEY = "noise_aware_denoise"
+
+# Each normalisation is a module of `methods`: (the kind it serves, whether it takes a level).
+NORMALISATIONS: dict[str, tuple[Kind, bool]] = {
+    "unit_range": ("panoramic", False),
+    "grain_units": ("panoramic", True),
+    "unit_slices": ("dwi", True),
+    "noise_units": ("dwi", True),
+}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """All that is needed, beside the tensors, to run a network as it was trained.
+
+    Attributes:
+        architecture: The network's name in `networks.ARCHITECTURES`.
+        settings: The keywords that build it.
+        normalisation: How scans are prepared for it: a key of `NORMALISATIONS`.
+        noise_range: The least and most noise it was trained on, in per cent of the span.
+        tile: The side of the tiles it runs on, in pixels.
+        margin: Neighbouring tiles overlap by at least twice this.
+        recipe: The recipe that made it, and what the run reached.
+    """
+
+    architecture: str
+    settings: dict[str, Any]
+    normalisation: str
+    noise_range: tuple[float, float]
+    tile: int
+    margin: int
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> Kind:
+        return NORMALISATIONS[self.normalisation][0]
+
+    @property
+    def takes_noise_level(self) -> bool:
+        return NORMALISATIONS[self.normalisation][1]
+
+    def to_metadata(self) -> dict[str, str]:
+        fields = {"format_version": FORMAT_VERSION, **asdict(self)}
+        return {METADATA_KEY: json.dumps(fields, sort_keys=True)}
+
+
+def read_spec(path: Path) -> ModelSpec:
+    """Read a weight file's description from its header."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, framework="numpy") as file:
+            fields = json.loads((file.metadata() or {})[METADATA_KEY])
+        if fields.pop("format_version") > FORMAT_VERSION:
+            raise DenoiseError(
+                f"{path.name} was written by a newer NoiseAwareDenoise. Upgrade to open it."
+            )
+        spec = ModelSpec(**{**fields, "noise_range": tuple(fields["noise_range"])})
+        if spec.normalisation not in NORMALISATIONS or not 0 <= 2 * spec.margin < spec.tile:
+            raise ValueError("its normalisation or tiling is unknown")
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise DenoiseError(
+            f"{path.name} is not a NoiseAwareDenoise weight file ({error}). "
+            "Give a .safetensors file written by training/train.py."
+        ) from error
+    return spec

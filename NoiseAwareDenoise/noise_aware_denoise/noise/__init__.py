@@ -1,0 +1,1 @@
+"""Measuring noise, and simulating it."""
