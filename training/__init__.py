@@ -1,0 +1,1 @@
+"""Training, comparing and evaluating denoisers. Not part of the installed package."""

@@ -1,0 +1,60 @@
+"""What the training loop asks of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from training.scans import PreparedScan
+
+Batch = dict[str, Tensor]
+
+
+class Task(ABC):
+    """Turns the scans of one split into batches, and judges a network on them.
+
+    A run builds one task for its training scans and one for its validation scans.
+    """
+
+    Settings: ClassVar[type]
+    """A dataclass with defaults, which the recipe's [task] table fills."""
+
+    needs_clean_scans: ClassVar[bool] = True
+    """Whether the scans serve as references, so that noisy ones must be refused."""
+
+    @abstractmethod
+    def __init__(self, settings: Any, scans: Sequence[PreparedScan], device: torch.device) -> None:
+        """Move the scans, and every constant that `loss` needs, to the device."""
+
+    @abstractmethod
+    def make_batch(self, size: int, generator: torch.Generator) -> Batch:
+        """Make `size` examples on the device, without waiting for it.
+
+        The generator is on the device and seeded afresh for each batch; all chance must come
+        from it or from `host_rng(generator)`. Each new set of keys and shapes costs a CUDA graph,
+        so keep them few. Runs without autocast or gradients.
+        """
+
+    @abstractmethod
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        """The scalar to minimise. Runs under autocast, and on a GPU inside a CUDA graph.
+
+        So it must not read a tensor's value, copy from the host or index by a boolean mask.
+        """
+
+    def score(self, network: nn.Module, batch: Batch) -> Tensor:
+        """A scalar that is higher for a better network; averaged over fixed validation batches."""
+        return -self.loss(network, batch)
+
+
+def host_rng(generator: torch.Generator) -> np.random.Generator:
+    """A batch's random numbers for choices made in Python. Call it once a batch."""
+    return np.random.default_rng(generator.initial_seed())
+
+
+def psnr(result: Tensor, clean: Tensor) -> Tensor:
+    """The mean over a batch of each image's PSNR, for a range of 1."""
+    return -10 * torch.log10((result - clean).square().flatten(1).mean(1) + 1e-12).mean()
