@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import distance_transform_edt
 
+from ..noise.rician import RicianNoise
 from .brain import Brain
 
 _SHAPE = (96, 112, 24)
@@ -48,10 +49,11 @@ class DiffusionPhantom:
         `averages` is how many magnitude images are averaged: one count, or one for each volume.
         """
         sigma = float(_UNWEIGHTED[2] / snr)
-        random = np.random.default_rng([seed, 1])
+        acquire, random = RicianNoise(sigma), np.random.default_rng([seed, 1])
         noisy = np.empty_like(self.signal)
         for volume, count in enumerate(np.broadcast_to(averages, self.bvals.shape)):
-            noisy[..., volume] = _magnitude_average(self.signal[..., volume], sigma, count, random)
+            clean = np.ascontiguousarray(self.signal[..., volume])
+            noisy[..., volume] = sum(acquire(clean, random) for _ in range(count)) / count
         return replace(self, signal=noisy, sigma=sigma)
 
 
@@ -76,12 +78,13 @@ def diffusion_phantom(
     spacing: tuple[float, float, float] = _SPACING,
     seed: int = 0,
     lesion_mm: float = 0.0,
+    lesions: int = 1,
 ) -> DiffusionPhantom:
     """A clean series. The head fills the field of view, and a few slices cut through its middle.
 
     Without `bvals` there are one unweighted volume and 20 directions at b = 1000. Without `bvecs`
     the directions are spread evenly. `lesion_mm` is the diameter of a ball of restricted
-    diffusion, centred on a white-matter voxel of the middle slice.
+    diffusion, centred on a white-matter voxel of the middle slice; there are `lesions` of them.
     """
     b = gradient_table()[0] if bvals is None else np.asarray(bvals, float)
     vectors = _spread_directions(b) if bvecs is None else np.asarray(bvecs, float)
@@ -93,7 +96,7 @@ def diffusion_phantom(
     # A thick slice is the mean of thin ones.
     thin = _sub_positions(spacing[2], max(1, round(spacing[2] / spacing[0])))
     tissues = np.mean([brain.tissues(x, y, z + offset, spacing[0]) for offset in thin], axis=0)
-    lesion = _lesion(tissues[2], spacing, lesion_mm)
+    lesion = _lesions(tissues[2], spacing, lesion_mm, lesions if lesion_mm else 0)
     shares = np.concatenate([tissues * (1 - lesion), lesion[None]])
 
     head = np.nonzero(shares.sum(axis=0) > 0)
@@ -125,16 +128,6 @@ def noisy_diffusion_phantom(
     return diffusion_phantom(shape, bvals, bvecs, spacing, seed, lesion_mm).with_noise(snr, seed)
 
 
-def _magnitude_average(
-    clean: NDArray, sigma: float, count: int, random: np.random.Generator
-) -> NDArray:
-    total = np.zeros(clean.shape, np.float32)
-    for _ in range(count):
-        real, imaginary = sigma * random.standard_normal((2, *clean.shape), dtype=np.float32)
-        total += np.sqrt((clean + real) ** 2 + imaginary**2)
-    return total / count
-
-
 def _spread_directions(bvals: NDArray) -> NDArray[np.float64]:
     vectors = np.zeros((len(bvals), 3))
     for shell in np.unique(bvals[bvals > 0]):
@@ -155,12 +148,12 @@ def _sub_positions(width: float, count: int) -> NDArray:
     return ((np.arange(count) + 0.5) / count - 0.5) * width
 
 
-def _lesion(white: NDArray, spacing: Sequence[float], diameter: float) -> NDArray[np.float32]:
-    """The share of each voxel in a ball placed as deep in the white matter as it can be."""
+def _lesions(white: NDArray, spacing: Sequence[float], diameter: float, count: int) -> NDArray:
+    """Each voxel's share of balls placed far from each other and deep in the white matter."""
     share = np.zeros(white.shape, np.float32)
-    if diameter > 0:
-        middle = white.shape[2] // 2
-        depth = distance_transform_edt(white[..., middle] > 0.9)
+    middle = white.shape[2] // 2
+    for _ in range(count):
+        depth = distance_transform_edt((white[..., middle] > 0.9) & (share[..., middle] == 0))
         centre = (*np.unravel_index(depth.argmax(), depth.shape), middle)
         near, squares = [], []
         for length, at, mm in zip(white.shape, centre, spacing, strict=True):
@@ -169,5 +162,5 @@ def _lesion(white: NDArray, spacing: Sequence[float], diameter: float) -> NDArra
             squares.append((((index - at) * mm)[:, None] + _sub_positions(mm, 7)).ravel() ** 2)
         ball = sum(np.ix_(*squares)) < (diameter / 2) ** 2
         blocks = np.reshape(ball, [size for index in near for size in (len(index), 7)])
-        share[np.ix_(*near)] = blocks.mean(axis=(1, 3, 5))
-    return share
+        share[np.ix_(*near)] += blocks.mean(axis=(1, 3, 5))
+    return np.minimum(share, 1)
