@@ -1,0 +1,28 @@
+"""BMP, through Pillow. It has no place for the record."""
+
+from pathlib import Path
+
+from numpy.typing import NDArray
+from PIL import BmpImagePlugin, Image
+
+from . import picture
+from .pixels import unsigned_type
+from .scan import Scan
+
+
+def read(path: Path) -> Scan:
+    with picture.opened(path, BmpImagePlugin.BmpImageFile) as image:
+        pixels = picture.decoded(image)
+        return picture.picture_scan(path, pixels, picture.Picture("BMP"), image.info["dpi"], "")
+
+
+def check(path: Path, scan: Scan) -> list[Path]:
+    unsigned_type(scan, 8, "BMP")
+    picture.without_alpha(scan, "BMP")
+    return []
+
+
+def write(path: Path, scan: Scan, image: NDArray, record: str) -> None:
+    layout = picture.Picture("BMP")
+    pixels = picture.as_stored(picture.without_alpha(scan, "BMP"), image, layout, 8)
+    Image.fromarray(pixels).save(path, "BMP", dpi=picture.stored_dpi(scan, layout) or (0, 0))

@@ -1,0 +1,135 @@
+"""FSL's bval and bvec files, however they are spelled, and the frame that their vectors are in."""
+
+import codecs
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DenoiseError
+
+Table = NDArray[np.float64]
+_PUNCTUATION = str.maketrans({"\u2212": "-", "\x1a": " ", **dict.fromkeys("\"'[]()|;", " ")})
+_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
+
+
+def read_text(path: Path) -> str:
+    """A text file as UTF-8, or as the UTF-16 that PowerShell's redirection writes."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise DenoiseError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+def read_bvals(path: Path, volumes: int) -> Table:
+    words = [word for row in _rows(path, volumes) for word in row]
+    marked = [word for word in words if "." in word or "," in word]
+    if marked and all(_THOUSANDS.fullmatch(word) for word in marked):
+        raise DenoiseError(
+            f"In {path.name}, '{marked[0]}' could be a b-value near {marked[0][:-4]} or near "
+            f"{marked[0][:-4]}000. Write it in s/mm^2 with no thousands separator."
+        )
+    bvals = _numbers(path, words)
+    if len(bvals) != volumes:
+        raise DenoiseError(
+            f"{path.name} has {len(bvals)} b-values and the scan has {volumes} volumes. "
+            "Give the table that belongs to this scan, with --bval."
+        )
+    if not np.all(np.isfinite(bvals) & (bvals >= 0)):
+        raise DenoiseError(f"{path.name} has a b-value that is negative or no number. Correct it.")
+    return bvals
+
+
+def read_bvecs(path: Path, volumes: int) -> Table:
+    """Three rows of N or N rows of three, as (N, 3). NaN means that there is no direction."""
+    rows = [_numbers(path, row) for row in _rows(path, 3 * volumes)]
+    lengths = {len(row) for row in rows}
+    if len(lengths) != 1 or 3 not in (len(rows), *lengths):
+        raise DenoiseError(
+            f"{path.name} has {len(rows)} rows of {' or '.join(map(str, sorted(lengths))) or 0} "
+            f"numbers. A bvec file for this scan has 3 rows of {volumes}, or {volumes} rows of 3."
+        )
+    table = np.array(rows)
+    # A 3 x 3 table is FSL's three rows, unless only its rows are unit vectors.
+    if len(rows) == 3 and (lengths != {3} or _are_unit(table.T) or not _are_unit(table)):
+        table = table.T
+    if len(table) != volumes:
+        raise DenoiseError(
+            f"{path.name} has {len(table)} directions and the scan has {volumes} volumes. "
+            "Give the table that belongs to this scan, with --bvec."
+        )
+    table[np.isnan(table).all(axis=1)] = 0
+    if not np.isfinite(table).all():
+        volume = np.flatnonzero(~np.isfinite(table).all(axis=1))[0] + 1
+        raise DenoiseError(f"Direction {volume} of {path.name} is not three numbers. Correct it.")
+    return np.ascontiguousarray(table)
+
+
+def format_table(table: Table) -> str:
+    """FSL's own spelling: one row of b-values, or three rows of directions."""
+    rows = np.atleast_2d(table.T + 0.0)  # adding zero turns -0 into 0
+    return "".join(" ".join(f"{value:.9g}" for value in row) + "\n" for row in rows)
+
+
+def fsl_axes(affine: Table) -> Table:
+    """The matrix that takes a bvec to RAS: the voxel axes, with x negated if right-handed."""
+    axes = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    return axes * [-1 if np.linalg.det(axes) > 0 else 1, 1, 1]
+
+
+def to_world(bvecs: Table, affine: Table) -> Table:
+    return _turned(bvecs, fsl_axes(affine))
+
+
+def from_world(directions: Table, affine: Table) -> Table:
+    return _turned(directions, np.linalg.inv(fsl_axes(affine)))
+
+
+def unit(vectors: Table) -> Table:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def _turned(vectors: Table, matrix: Table) -> Table:
+    """A vector's length can carry its b-value, so a sheared grid must not change it."""
+    return unit(vectors @ matrix.T) * np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def _are_unit(vectors: Table) -> bool:
+    lengths = np.linalg.norm(np.nan_to_num(vectors), axis=1)
+    return bool(np.all((lengths == 0) | (abs(lengths - 1) < 0.01)))
+
+
+def _rows(path: Path, expected: int) -> list[list[str]]:
+    """Each line's numbers as words. Commas are decimal only if that gives the expected count."""
+    text = unicodedata.normalize("NFKC", read_text(path)).translate(_PUNCTUATION)
+    lines = [line.partition("#")[0] for line in text.splitlines()]
+    decimal = [re.sub(r"(?<!\d),|,(?!\d)", " ", line).split() for line in lines]
+    separated = [line.replace(",", " ").split() for line in lines]
+    decimal, separated = _without_headings(decimal), _without_headings(separated)
+    words = [word for row in decimal for word in row]
+    fits = len(words) == expected and all(word.count(",") <= 1 for word in words)
+    return decimal if fits else separated
+
+
+def _without_headings(rows: list[list[str]]) -> list[list[str]]:
+    rows = [row for row in rows if row]
+    while rows and not any(re.fullmatch(r"(?i)[-+.,\de]*\d\.?|[-+]?nan", word) for word in rows[0]):
+        rows = rows[1:]
+    return rows
+
+
+def _numbers(path: Path, words: list[str]) -> Table:
+    numbers = np.empty(len(words))
+    for index, word in enumerate(words):
+        try:
+            numbers[index] = float(word.replace(",", "."))
+        except ValueError:
+            raise DenoiseError(
+                f"{path.name} has '{word[:20]}' where a number should be. Leave only numbers in it."
+            ) from None
+    return numbers

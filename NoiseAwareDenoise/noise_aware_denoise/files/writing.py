@@ -1,0 +1,81 @@
+"""A result to the file that its name asks for."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DenoiseError
+from .dicom import Source
+from .formats import format_by_name, handler
+from .outputs import Output, check_outputs, write_outputs
+from .record import as_record
+from .scan import Scan
+
+
+def write_scan(
+    path: str | os.PathLike[str], scan: Scan, image: NDArray, record: str = "", force: bool = False
+) -> None:
+    """Write `image`, a denoised `scan.array`, with all else that the scan's file held.
+
+    The format follows the ending of `path`. A DICOM series goes to a folder. `record` says how
+    the image was made: see `describe_run`. An existing output is replaced only with `force`.
+    """
+    output = plan_scan(Path(path), scan)
+    check_outputs([output], scan.sources, force)
+    write_outputs([(output, lambda staged: encode_scan(staged, scan, image, record))])
+
+
+def plan_scan(path: Path, scan: Scan) -> Output:
+    """What writing a scan to `path` would make. Refuses a format that would lose something."""
+    format = _format(path, scan)
+    if scan.unconvertible and format != "dicom":
+        raise DenoiseError(f"{scan.unconvertible} Name a folder as the output, to keep it DICOM.")
+    companions = handler(format).check(path, scan)
+    return Output(path, companions, format == "dicom" and scan.layout.goes_to_folder(path))
+
+
+def encode_scan(path: Path, scan: Scan, image: NDArray, record: str) -> None:
+    """Write a planned output, with no care for what is there."""
+    if image.shape != scan.array.shape:
+        raise DenoiseError(f"The image is {image.shape} and its scan is {scan.array.shape}.")
+    handler(_format(path, scan)).write(path, scan, image, as_record(record))
+
+
+def plan_map(path: Path, scan: Scan) -> Output:
+    """As `plan_scan`, for a float32 map on the scan's grid."""
+    if format_by_name(path) not in ("nifti", "nrrd", "tiff" if scan.is_picture else "nrrd"):
+        endings = ".tif, .nii.gz or .nrrd" if scan.is_picture else ".nii.gz or .nrrd"
+        raise DenoiseError(f"{path} cannot hold a map's fractional values. End it in {endings}.")
+    return plan_scan(path, _as_map(scan, scan.array))
+
+
+def encode_map(path: Path, scan: Scan, values: NDArray, record: str) -> None:
+    values = values.astype(np.float32, copy=False)
+    encode_scan(path, _as_map(scan, values), values, record)
+
+
+def _as_map(scan: Scan, values: NDArray) -> Scan:
+    # A picture's polarity and profile would change what the values mean.
+    layout = None if scan.is_picture else scan.layout
+    geometry = (scan.affine, scan.spacing)
+    return Scan(values, scan.facts, scan.sources, scan.kind, *geometry, is_map=True, layout=layout)
+
+
+def _format(path: Path, scan: Scan) -> str:
+    format, is_dicom = format_by_name(path), isinstance(scan.layout, Source)
+    if format == "dicom" and not is_dicom:
+        raise DenoiseError(
+            "DICOM can be written only from DICOM, which names the patient and the study. "
+            f"Give {path} the input's ending."
+        )
+    # DICOM files are often named by a number or a UID, and folders may be named anything.
+    has_ending = re.fullmatch(r"\.[A-Za-z]{2,4}", path.suffix)
+    if format is None and not (
+        is_dicom and (not has_ending or path.suffix == scan.sources[0].suffix or path.is_dir())
+    ):
+        endings = ".png, .tif, .jpg, .bmp or .nrrd" if scan.is_picture else ".nii.gz, .nii or .nrrd"
+        raise DenoiseError(f"The format of {path} is not known. End its name in {endings}.")
+    return format or "dicom"

@@ -1,0 +1,206 @@
+"""Which kind a scan is, or why the models are not for it. Files and Slicer's nodes both ask here.
+
+Describe the scan in `Facts`, giving whatever is known. `assess` returns a `Verdict` to show, and
+`choose_kind` applies the user's own choice to it and raises the refusal.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import DenoiseError
+from .limits import KINDS, Kind
+
+_RADIOGRAPHY = {"DX", "PX", "CR", "IO", "RG"}
+_UNTELLING = {"", "OT", "SC"}
+_MODALITY_NAMES = {
+    "CT": "a CT scan",
+    "PT": "a PET scan",
+    "US": "an ultrasound image",
+    "XC": "a photograph",
+    "SEG": "a segmentation",
+}
+_ADC_WORDS = {"ADC", "EADC", "DADC", "EXP", "ATTNTD", "APPARENT"}
+_MAP_WORDS = {"FA", "COLFA", "ANISO", "TENSOR"}
+_DIFFUSION_NAME = re.compile(r"DIFF|DWI|DTI|TRACE|(?<![A-Z])B_?\d", re.IGNORECASE)
+_PHASE_NAME = re.compile(r"part-(phase|real|imag)|_(ph|phase|real|imaginary)$")
+_PHASE_TYPES = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
+_SAMPLE_LINES = 256
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a header or a node says about a scan.
+
+    Attributes:
+        shape: (rows, columns), (x, y, z) or (x, y, z, volume), without any colour axis.
+        modality: DICOM's Modality.
+        image_type: The values of DICOM's ImageType.
+        name: The file's name without its ending, the node's name, or the series description.
+        has_bvals: Whether it comes with b-values.
+        spacing: The voxel size in mm, if the format is one for volumes.
+        is_label: A label map or segmentation.
+        is_colour: Its channels differ: see `is_colour`.
+        is_complex: Its voxels are complex numbers.
+        is_tensor: Its voxels are tensors or displacement vectors.
+    """
+
+    shape: tuple[int, ...]
+    modality: str = ""
+    image_type: tuple[str, ...] = ()
+    name: str = ""
+    has_bvals: bool = False
+    spacing: tuple[float, ...] | None = None
+    is_label: bool = False
+    is_colour: bool = False
+    is_complex: bool = False
+    is_tensor: bool = False
+
+    @property
+    def is_flat(self) -> bool:
+        return math.prod(self.shape[2:]) == 1
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A scan's `kind`, or None with the `reason` as a sentence.
+
+    `refused` tells a scan that the models are not for from one whose kind is merely unknown.
+    Naming the kind overrules either, unless the verdict is `final`.
+    """
+
+    kind: Kind | None
+    reason: str = ""
+    refused: bool = False
+    final: bool = False
+
+
+def assess(facts: Facts, array: NDArray | None = None) -> Verdict:
+    """Judge a scan by its header and, if given, its grey pixels in the order of `facts.shape`."""
+    sample = None if array is None or facts.is_complex or not array.size else _sample(array)
+    if what := _not_magnitude(facts, sample):
+        reason = f"This is {what}, and the models take only magnitude images. Give the magnitude."
+        return Verdict(None, reason, refused=True, final=True)
+    if what := _foreign_header(facts) or _foreign_pixels(facts, sample):
+        reason = f"This {what}. The models are for dental panoramic radiographs and diffusion MRI."
+        return Verdict(None, reason, refused=True)
+    if facts.has_bvals or facts.modality == "MR" or math.prod(facts.shape[3:]) > 1:
+        return Verdict("dwi")
+    if not facts.is_flat:
+        return Verdict(None, "This is one 3-D volume with no b-values, so its kind is unknown.")
+    # A radiograph's pixels are far under half a millimetre, or 1 where nobody measured them.
+    coarse = facts.spacing is not None and facts.spacing[0] >= 0.5 and facts.spacing[0] != 1
+    if coarse and facts.modality not in _RADIOGRAPHY:
+        return Verdict(None, "This is one slice with coarse pixels, so its kind is unknown.")
+    return Verdict("panoramic")
+
+
+def choose_kind(
+    facts: Facts, array: NDArray | None = None, kind: str | None = None, option: str = "--kind"
+) -> Kind:
+    """The kind to denoise a scan as. `kind` is the user's choice, which is made by `option`."""
+    verdict = assess(facts, array)
+    if verdict.final:
+        raise DenoiseError(verdict.reason)
+    chosen = kind or verdict.kind
+    if chosen is None:
+        choices = f"{option} panoramic or {option} dwi" if facts.is_flat else f"{option} dwi"
+        remedy = "To denoise it all the same" if verdict.refused else "If you know what it is"
+        raise DenoiseError(f"{verdict.reason} {remedy}, choose {choices}.")
+    if chosen not in KINDS:
+        raise DenoiseError(f"There is no kind '{chosen}'. Choose {' or '.join(KINDS)}.")
+    if chosen == "panoramic" and not facts.is_flat:
+        size = " x ".join(map(str, facts.shape))
+        raise DenoiseError(
+            f"A panoramic radiograph is one 2-D image, and this scan is {size}. "
+            f"If it is diffusion MRI, choose {option} dwi."
+        )
+    return "panoramic" if chosen == "panoramic" else "dwi"
+
+
+def is_colour(channels: NDArray) -> bool:
+    """Whether a (..., channel) image is in colour. Grey with a few coloured marks is not."""
+    if channels.shape[-1] < 3:
+        return False
+    pixels = channels.reshape(-1, channels.shape[-1])
+    rgb = pixels[:: max(1, len(pixels) // 20_000) | 1, :3].astype(np.float32)
+    return bool(np.mean(np.ptp(rgb, axis=1) > 0.06 * np.ptp(rgb)) > 0.1)
+
+
+def is_derived_map(image_type: tuple[str, ...]) -> bool:
+    """Whether a DICOM ImageType is that of a computed map, such as ADC or FA."""
+    return bool(_words(" ".join(image_type)) & (_ADC_WORDS | _MAP_WORDS))
+
+
+def is_phase(image_type: tuple[str, ...]) -> bool:
+    """Whether an MR ImageType is that of a phase, real or imaginary image."""
+    return bool(_PHASE_TYPES & {value.upper() for value in image_type[2:]})
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[A-Z]+", text.upper()))
+
+
+def _sample(array: NDArray) -> NDArray:
+    """Some whole lines of the first volume, along the last axis, so that neighbours stay so."""
+    volume = np.squeeze(array[..., 0] if array.ndim == 4 else array)
+    if volume.ndim == 3:
+        volume = volume[:: max(1, len(volume) // 24), :: max(1, volume.shape[1] // 24)]
+        return volume.reshape(-1, volume.shape[2])
+    return np.atleast_2d(volume)[:: max(1, len(np.atleast_2d(volume)) // _SAMPLE_LINES)]
+
+
+def _not_magnitude(facts: Facts, sample: NDArray | None) -> str:
+    if facts.is_complex:
+        return "a complex-valued image"
+    if facts.modality in _RADIOGRAPHY or (facts.is_flat and facts.modality != "MR"):
+        return ""
+    if is_phase(facts.image_type) or _PHASE_NAME.search(facts.name):
+        return "the phase, real or imaginary part of a complex image"
+    if sample is not None and np.mean(sample < 0) > 0.2:
+        low, high = float(sample.min()), float(sample.max())
+        if any(abs(high - turn) + abs(low + turn) < 0.02 * turn for turn in (math.pi, 4096)):
+            return "a phase image"
+    return ""
+
+
+def _foreign_header(facts: Facts) -> str:
+    modality, types = facts.modality.upper(), _words(" ".join(facts.image_type))
+    # With b-values for several volumes, "dwi_for_adc" is a series whatever it is called.
+    is_series = facts.has_bvals and math.prod(facts.shape[3:]) > 1
+    is_picture = facts.is_flat and modality != "MR"
+    names = set() if is_series else _words(facts.name)
+    if facts.is_label:
+        return "is a segmentation or label map"
+    if modality not in _RADIOGRAPHY | _UNTELLING | {"MR"}:
+        return f"is {_MODALITY_NAMES.get(modality, f'a scan of modality {modality}')}"
+    if types & _ADC_WORDS or names & {"ADC", "EADC", "DADC"}:
+        return "is an ADC map, which is computed from the scan that should be denoised"
+    if facts.is_tensor or types & _MAP_WORDS or (not is_picture and names & {"COLFA", "TENSOR"}):
+        return "is a tensor or another computed map"
+    if facts.is_colour:
+        return "is a colour image, such as a photograph"
+    if modality in _RADIOGRAPHY and not facts.is_flat:
+        return "is an X-ray series of several frames"
+    says_diffusion = facts.has_bvals or "DIFFUSION" in types or _DIFFUSION_NAME.search(facts.name)
+    if not says_diffusion and (modality == "MR" or (not is_picture and "BOLD" in names)):
+        return "is an MR scan with no sign of diffusion weighting"
+    return ""
+
+
+def _foreign_pixels(facts: Facts, sample: NDArray | None) -> str:
+    if sample is None or facts.has_bvals or not np.isfinite(sample).all():
+        return ""
+    if not facts.is_flat and sample.min() <= -900 and np.mean(sample < -500) > 0.05:
+        return "looks like a CT scan: it has air near -1000"
+    if not facts.is_flat and len(facts.shape) == 3 and 1e-4 < np.percentile(sample, 99) < 0.006:
+        return "looks like an ADC map: its values are those of diffusivity in mm^2/s"
+    foreground = sample[:, 1:] != sample.min()
+    if foreground.any() and np.array_equal(sample, np.round(sample)):
+        level = np.mean((sample[:, 1:] == sample[:, :-1])[foreground])
+        if level > 0.7 and len(np.unique(sample)) <= (40 if facts.is_flat else 256):
+            return "looks like a segmentation or mask: it has only a few flat regions"
+    return ""
