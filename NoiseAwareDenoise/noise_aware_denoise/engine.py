@@ -1,0 +1,183 @@
+"""The one way in for Slicer, the command line and Python."""
+
+import os
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from .errors import DenoiseError
+from .limits import B0_THRESHOLD
+from .methods import Outcome
+from .models.catalogue import find_model
+from .models.loading import Model, load_model
+from .request import NoiseLevel, Request, check_kind, check_request, check_strength
+from .result import NoiseEstimate, Result
+from .runtime.runner import Runner, run_safely
+
+ModelChoice = str | os.PathLike[str] | Model | None
+
+
+def denoise(
+    array: ArrayLike,
+    kind: str,
+    model: ModelChoice = None,
+    noise_level: NoiseLevel = "auto",
+    strength: float = 1.0,
+    bvals: ArrayLike | None = None,
+    bvecs: ArrayLike | None = None,
+    b0_threshold: float = B0_THRESHOLD,
+    spacing: ArrayLike | None = None,
+    keep_floor: bool = False,
+    mask: ArrayLike | None = None,
+    device: str = "auto",
+    progress: Callable[[float], object] | None = None,
+    passthrough: Sequence[int] | None = None,
+) -> Result:
+    """Remove the noise from a panoramic radiograph or a diffusion scan.
+
+    Args:
+        array: A radiograph, (rows, columns), or a diffusion scan, (x, y), (x, y, z) or
+            (x, y, z, volume), of any real type and scale. It is never modified.
+        kind: "panoramic" or "dwi".
+        model: A catalogue name or a weight file's path. None is the kind's default.
+        noise_level: "auto", a percentage such as "5%", a standard deviation in image units, or a
+            map of them. A series also takes one for each volume, or {b-value: level}.
+        strength: 0 returns the input, 1 the full result.
+        bvals: The b-value of each volume, in s/mm^2.
+        bvecs: The gradient directions, (volume, 3). Checked; no shipped model needs them.
+        b0_threshold: Smaller b-values count as unweighted.
+        spacing: The voxel size in mm, which tells the slice axis.
+        keep_floor: Leave the Rician floor in, for pipelines that model it later.
+        mask: Where it is zero, the input is returned.
+        device: "auto", "cpu", "cuda", "cuda:1" or "mps".
+        progress: Called with the fraction done. An exception from it ends the run.
+        passthrough: Volumes to return untouched, such as derived maps.
+
+    Raises:
+        DenoiseError: The input cannot be used. The message says why, and what to do.
+    """
+    check_kind(kind)
+    strength = check_strength(strength)
+    request = check_request(
+        array,
+        kind,
+        noise_level=noise_level,
+        bvals=bvals,
+        bvecs=bvecs,
+        b0_threshold=b0_threshold,
+        spacing=spacing,
+        mask=mask,
+        keep_floor=keep_floor,
+        passthrough=() if passthrough is None else passthrough,
+    )
+    loaded = _load(model, kind)
+    if request.sigma is not None and not loaded.spec.takes_noise_level:
+        raise DenoiseError(
+            f"The model {loaded.name} takes no noise level. Leave it at auto, and use the "
+            "strength to remove less."
+        )
+    report = _never_backwards(progress)
+    report(0.0)
+
+    def work(runner: Runner) -> Outcome:
+        if request.span == 0:  # a constant holds no noise
+            return Outcome.unchanged(request)
+        method = import_module(f"{__package__}.methods.{loaded.spec.normalisation}")
+        return method.run(runner, request, lambda done: report(0.99 * done))
+
+    outcome, used, warnings = run_safely(loaded, device, work)
+    image, residual = _finish(request, outcome, strength)
+    percent = NoiseEstimate(outcome.typical_sigma, request.span).percent
+    report(1.0)
+    shape = np.shape(array)
+    return Result(
+        image.reshape(shape),
+        residual.reshape(shape),
+        outcome.sigma.cpu().numpy().reshape(shape[:3]),
+        outcome.volume_scales,
+        percent,
+        loaded.name,
+        str(used),
+        (*warnings, *outcome.warnings, *_range_warnings(loaded, request, percent)),
+    )
+
+
+def estimate_noise(
+    array: ArrayLike,
+    kind: str,
+    model: ModelChoice = None,
+    bvals: ArrayLike | None = None,
+    bvecs: ArrayLike | None = None,
+    b0_threshold: float = B0_THRESHOLD,
+    spacing: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    device: str = "auto",
+    passthrough: Sequence[int] | None = None,
+) -> NoiseEstimate:
+    """Measure the typical noise in tissue without denoising. The arguments are `denoise`'s."""
+    check_kind(kind)
+    request = check_request(
+        array,
+        kind,
+        bvals=bvals,
+        bvecs=bvecs,
+        b0_threshold=b0_threshold,
+        spacing=spacing,
+        mask=mask,
+        passthrough=() if passthrough is None else passthrough,
+    )
+    loaded = _load(model, kind)
+    if request.span == 0:
+        return NoiseEstimate(0.0, 0.0)
+    if not hasattr(loaded.network, "estimator"):  # the published networks measure nothing
+        loaded = _load(None, kind)
+    method = import_module(f"{__package__}.methods.{loaded.spec.normalisation}")
+    sigma, _, _ = run_safely(loaded, device, lambda runner: method.measure(runner, request))
+    return NoiseEstimate(sigma, request.span)
+
+
+def _load(model: ModelChoice, kind: str) -> Model:
+    return model if isinstance(model, Model) else load_model(find_model(model, kind))
+
+
+def _never_backwards(progress: Callable[[float], object] | None) -> Callable[[float], None]:
+    """A run that starts again on a fallback must not rewind the caller's progress bar."""
+    furthest = -1.0
+
+    def report(done: float) -> None:
+        nonlocal furthest
+        furthest = max(furthest, done)
+        if progress is not None:
+            progress(furthest)
+
+    return report
+
+
+@torch.inference_mode()
+def _finish(request: Request, outcome: Outcome, strength: float) -> tuple[np.ndarray, np.ndarray]:
+    """Apply the strength and the mask, in place, since a series may fill much of the memory."""
+    pixels, image = torch.from_numpy(request.pixels), outcome.image.cpu()
+    if strength < 1:
+        torch.lerp(pixels, image, strength, out=image)
+    if request.mask is not None:
+        inside = torch.from_numpy(request.mask)
+        torch.where(inside if image.ndim == 2 else inside[..., None], image, pixels, out=image)
+    return image.numpy(), (pixels - image).numpy()
+
+
+def _range_warnings(model: Model, request: Request, percent: float) -> list[str]:
+    least, most = model.spec.noise_range
+    if request.span == 0:
+        return ["The image has one value throughout, so it is returned as it is."]
+    if least <= percent <= most:
+        return []
+    outside = (
+        f"The noise level, {percent:.2g}%, is {'below' if percent < least else 'above'} the range "
+        f"that {model.name} was trained on ({least:g}% to {most:g}%)."
+    )
+    if percent < least and request.sigma is None:
+        outside += " The scan may have been denoised already."
+    return [f"{outside} Compare the result with the original."]

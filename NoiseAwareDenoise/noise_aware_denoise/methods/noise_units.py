@@ -1,0 +1,69 @@
+"""The default diffusion model's preparation: the whole series, divided by its noise."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..request import Request
+from ..runtime.runner import Runner, require_finite
+from ..runtime.tiles import Tile, blend_tiles, pad_to, plan_tiles, stack_tiles
+from . import Outcome, Progress
+from .components import component_basis, tissue_moments
+from .series import close_series, keep_background, open_series, sample_voxels, volume_scales
+from .series_noise import floor_sigmas, series_noise
+
+_TILE_VALUES = 2**25  # over all volumes; bounds the memory, and is the same on every device
+
+
+def run(runner: Runner, request: Request, progress: Progress) -> Outcome:
+    series = open_series(runner, request)
+    if not series.kept:
+        return Outcome.unchanged(request)
+    noise = series_noise(runner, series, request)
+    floor = floor_sigmas(series, noise)[None] * (not request.keep_floor)
+    scales = noise.scales[:, None, None, None]
+    volumes = series.volumes.div_(noise.divisor).div_(scales)
+    moments = tissue_moments(sample_voxels(volumes).cpu()[None])
+    basis, variances = component_basis(moments, series.shells[0] if series.has_unweighted else [])
+    progress(0.05)
+
+    def predict(tiles: Sequence[Tile]) -> Tensor:
+        noisy = stack_tiles(volumes, tiles)
+        padded = pad_to(noisy, runner.network.size_multiple)
+        result = runner.call(runner.network, padded, basis, variances, noise.correlation, floor)
+        result = result[..., : noisy.shape[-2], : noisy.shape[-1]].to(noisy.device)
+        return keep_background(noisy, result)
+
+    tiles = _tiles(runner, volumes)
+    if request.mask is not None:
+        inside = series.orient(request.mask)
+        tiles = [tile for tile in tiles if tile.of(inside).any()]
+    result = blend_tiles(
+        torch.zeros_like(volumes), tiles, predict, 1, lambda done: progress(0.05 + 0.95 * done)
+    )
+    require_finite(result).mul_(noise.divisor).mul_(scales)
+    return Outcome(
+        close_series(series, request, result),
+        series.restore(noise.sigma * series.scale),
+        noise.typical * series.scale,
+        volume_scales(series, request, noise.scales),
+        series.warnings,
+    )
+
+
+def measure(runner: Runner, request: Request) -> float:
+    series = open_series(runner, request)
+    return series_noise(runner, series, request).typical * series.scale if series.kept else 0.0
+
+
+def _tiles(runner: Runner, volumes: Tensor) -> list[Tile]:
+    spec = runner.model.spec
+    count, *grid = volumes.shape
+    voxels = min(_TILE_VALUES // count, spec.tile**3)
+    side = max(round(voxels ** (1 / 3)), 6 * spec.margin)
+    # A thin slab has room for wider tiles, and a narrow one for deeper.
+    across = max(side, int(math.sqrt(voxels / min(grid[0], side))))
+    deep = max(side, voxels // (min(grid[1], across) * min(grid[2], across)))
+    return plan_tiles(grid, (deep, across, across), spec.margin)

@@ -1,0 +1,160 @@
+"""Our diffusion network: it denoises a series' principal components, the strongest first."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..noise.floor import remove_floor
+from .diffusion_noise import DiffusionNoiseEstimator, slice_neighbours
+from .filters import box_mean, channels_last, full_precision
+from .group_filter import FEATURES, SIZE, WEIGHTS, Group, log_size
+from .residual_unet import ResidualBlock, ResidualUNet, convolution, silenced
+
+MEANS = 2  # the basis starts with the weighted and the unweighted mean
+MOST_REMOVED = 6.0  # sigmas; no voxel moves further, whatever the input
+_CPU_CHUNK = 2**18  # voxels worked on at once, to stay in the cache
+
+
+def mix(matrix: Tensor, volumes: Tensor) -> Tensor:
+    """Apply (N, K, V) matrices across the volumes of (N, V, slices, rows, columns) series."""
+    with full_precision(volumes):
+        return (matrix @ volumes.flatten(2)).unflatten(2, volumes.shape[2:])
+
+
+def _everywhere(values: Tensor) -> Tensor:
+    return values[..., None, None, None]
+
+
+def _mean_features(means: Tensor) -> list[Tensor]:
+    near = box_mean(means, 3)
+    before, after = slice_neighbours(means, 2)
+    details = (means - near, means - box_mean(near, 7), means - before, means - after)
+    compressed = [detail * (1 + detail.abs() / 4).rsqrt() / 2 for detail in details]
+    return [*compressed, means.abs().log1p() - 2, 4 / (2 + near.abs())]
+
+
+class DiffusionNetwork(nn.Module):
+    """Three stages, all in units of the noise.
+
+    1. A 3-D U-Net denoises the two means and filters the first group of components.
+    2. A light network, guided by the first, filters each further group.
+    3. A lighter one gives back to each volume what was its own, and the floor is removed.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int] = (32, 48, 80),
+        group_width: int = 32,
+        volume_width: int = 16,
+        estimator_widths: Sequence[int] = (32, 48),
+    ) -> None:
+        super().__init__()
+        self.size_multiple = 2 ** (len(widths) - 1)
+        self.estimator = DiffusionNoiseEstimator(estimator_widths)
+        self.head = convolution(3, 6 * MEANS + FEATURES, widths[0])
+        self.conditions = nn.Sequential(nn.Linear(9, 32), nn.ReLU(), nn.Linear(32, widths[0]))
+        self.body = ResidualUNet(3, widths)
+        self.tail = silenced(convolution(3, widths[0], MEANS + WEIGHTS, side=1))
+
+        self.guidance = convolution(3, widths[0], group_width, side=1)
+        self.group_head = convolution(3, FEATURES + 4, group_width, depth=3)
+        self.group_conditions = nn.Sequential(
+            nn.Linear(6, 32), nn.ReLU(), nn.Linear(32, group_width)
+        )
+        self.group_body = ResidualBlock(3, group_width, depth=1)
+        self.group_tail = silenced(convolution(3, group_width, WEIGHTS, side=1))
+
+        self.volume_head = convolution(2, 12, volume_width)
+        self.volume_tail = silenced(convolution(2, volume_width, 4))
+
+    def forward(
+        self, series: Tensor, basis: Tensor, variances: Tensor, correlation: Tensor, floor: Tensor
+    ) -> Tensor:
+        """Denoise (N, V, slices, rows, columns) series that were divided by their noise.
+
+        Args:
+            basis: (N, 2 + 5 G, V) orthonormal rows, or zero rows: the two means, then G groups.
+            variances: (N, 2 + 5 G), each component's mean square in tissue.
+            correlation: (N, 3), of the noise between neighbours along each axis.
+            floor: (N, V), the sigma of the Rician floor to remove from each volume.
+        """
+        components = mix(basis, series)
+        lead = MEANS + SIZE
+        first = Group(components[:, MEANS:lead], variances[:, MEANS:lead])
+        features = self.head(
+            channels_last([*_mean_features(components[:, :MEANS]), *first.features()])
+        )
+        averaged = basis[:, :MEANS].sum(-1).log1p()
+        has_more = (variances[:, lead:].sum(1, keepdim=True) > 0).float()
+        conditions = torch.cat([first.summary, 2 * correlation, averaged, has_more], 1)
+        features = self.body(features + _everywhere(self.conditions(conditions)))
+        mean_noise, weights = self.tail(features).split([MEANS, WEIGHTS], 1)
+        noise = torch.cat([mean_noise.float().contiguous(), first.noise(weights)], 1)
+
+        if basis.shape[1] > lead:
+            expected = self._expected(components[:, :lead] - noise.detach(), basis)
+            rest = self._rest(
+                components[:, lead:], variances[:, lead:], expected, features, correlation
+            )
+            noise = torch.cat([noise, *rest], 1)
+        noise = mix(basis.mT, noise)
+        step = self._at_once(series)
+        volumes = zip(series.split(step, 1), noise.split(step, 1), floor.split(step, 1), strict=True)
+        return torch.cat([self._finish(*volume) for volume in volumes], 1)
+
+    @staticmethod
+    def _at_once(series: Tensor) -> int:
+        if series.device.type != "cpu":
+            return series.shape[1]
+        return max(1, _CPU_CHUNK // series[:, 0].numel())
+
+    @staticmethod
+    def _expected(leading: Tensor, basis: Tensor) -> Tensor:
+        """What the weaker components should hold, going by the denoised leading ones.
+
+        The signal is exponential in diffusivity, so its next term is half the leading one's square.
+        """
+        lead = leading.shape[1]
+        mean = mix(basis[:, :MEANS].mT, leading[:, :MEANS]).abs_().add_(1)
+        contrast = mix(basis[:, MEANS:lead].mT, leading[:, MEANS:])
+        return mix(basis[:, lead:] / 2, contrast.square_().div_(mean))
+
+    def _rest(
+        self,
+        components: Tensor,
+        variances: Tensor,
+        expected: Tensor,
+        features: Tensor,
+        correlation: Tensor,
+    ) -> list[Tensor]:
+        guidance = self.guidance(features)
+        noises = []
+        for values, variance, guess in zip(
+            components.split(SIZE, 1), variances.split(SIZE, 1), expected.split(SIZE, 1), strict=True
+        ):
+            group = Group(values, variance)
+            power, agreement = group.dot(guess, guess), group.dot(guess, values)
+            miss = values - guess
+            maps = [
+                log_size(4 * power),
+                2 * agreement * (1 + power).rsqrt() / (1 + agreement.abs()).sqrt(),
+                log_size(group.dot(miss, miss)),
+                (group.dot(guess, group.blurred) / (power + 0.5)).clamp_(-3, 3),
+            ]
+            hidden = self.group_head(channels_last([*group.features(), *maps])).add_(guidance)
+            conditions = self.group_conditions(torch.cat([group.summary, 2 * correlation], 1))
+            hidden = self.group_body(hidden.add_(_everywhere(conditions)).relu_())
+            noises.append(group.noise(self.group_tail(hidden), guess))
+        return noises
+
+    def _finish(self, volumes: Tensor, noise: Tensor, floor: Tensor) -> Tensor:
+        floor = _everywhere(floor)
+        noise = noise.clamp(-MOST_REMOVED, MOST_REMOVED)
+        darkness = (1 + (volumes - noise.detach()).square() / 4).reciprocal()
+        planes = [part.flatten(0, 2)[:, None] for part in (noise, darkness, floor * darkness)]
+        blocks = channels_last([functional.pixel_unshuffle(plane, 2) for plane in planes])
+        returned = self.volume_tail(self.volume_head(blocks).relu_()).float().contiguous()
+        noise = noise - functional.pixel_shuffle(returned, 2).view_as(noise)
+        return remove_floor(volumes - noise.clamp(-MOST_REMOVED, MOST_REMOVED), floor)

@@ -1,0 +1,62 @@
+"""Fixed float32 filters that our networks apply before their first layer.
+
+Pixels can be hundreds of times larger than their noise, so half precision would round the noise
+away. These filters take the anatomy's bulk out first.
+"""
+
+import math
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def full_precision(like: Tensor) -> AbstractContextManager[Any]:
+    """Suspend autocast, which is never on for Apple's GPU."""
+    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
+
+
+def channels_last(features: list[Tensor]) -> Tensor:
+    """Join (N, C, ...) features in the layout that convolutions run fastest on."""
+    joined = torch.cat(features, 1)
+    layout = torch.channels_last if joined.ndim == 4 else torch.channels_last_3d
+    return joined.contiguous(memory_format=layout)
+
+
+def box_mean(image: Tensor, side: int) -> Tensor:
+    """The mean over side x side pixels of the last two axes, of those inside the image."""
+    planes = image if image.ndim == 4 else image.reshape(-1, 1, *image.shape[-2:])
+    for kernel, padding in (((side, 1), (side // 2, 0)), ((1, side), (0, side // 2))):
+        planes = functional.avg_pool2d(planes, kernel, 1, padding, count_include_pad=False)
+    return planes.reshape(image.shape)
+
+
+def enlarge(cells: Tensor, factor: int) -> Tensor:
+    """Interpolate (N, C, rows, columns) values, one a cell, to every pixel."""
+    return functional.interpolate(cells.contiguous(), scale_factor=factor, mode="bilinear")
+
+
+class BlockSpectrum(nn.Module):
+    """The orthonormal cosine transform of each side x side cell: white noise keeps its size."""
+
+    transform: Tensor
+
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self.side = side
+        place = torch.arange(side, dtype=torch.float32)
+        cosines = torch.cos(math.pi * (place[:, None] + 0.5) * place / side)
+        cosines = cosines / cosines.norm(dim=0)
+        self.register_buffer("transform", torch.kron(cosines, cosines), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        """(..., rows, columns) to (..., rows / side, columns / side, side^2), the mean first."""
+        cells = image.unflatten(-1, (-1, self.side)).unflatten(-3, (-1, self.side))
+        cells = cells.transpose(-3, -2).flatten(-2)
+        first = cells[..., :1]  # taken out and put back, so that a flat cell gives exact zeros
+        with full_precision(image):
+            spectrum = (cells - first) @ self.transform
+        spectrum[..., :1] += self.side * first
+        return spectrum

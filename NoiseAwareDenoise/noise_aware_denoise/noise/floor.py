@@ -1,0 +1,31 @@
+"""The Rician floor: by how much a magnitude's mean exceeds the signal beneath it.
+
+Both directions are closed forms, within 2% of the Bessel-function mean once the signal
+reaches sigma. A sigma of 0 means no floor.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+_TINY = 1e-12
+
+
+def add_floor(signal: Tensor, sigma: Tensor | float) -> Tensor:
+    """The mean magnitude of `signal` under Rician noise."""
+    snr2 = signal.square() / (sigma**2 + _TINY)
+    excess = 1 + (math.pi / 2 - 1) / (1 + snr2 * (0.45 + 0.04 * snr2))
+    return (signal.square() + sigma**2 * excess).sqrt()
+
+
+def remove_floor(mean: Tensor, sigma: Tensor) -> Tensor:
+    """The signal whose mean magnitude is `mean`, which must be on a scale near sigma's.
+
+    The exact inverse is infinitely steep at the floor, so its knee is rounded off.
+    """
+    variance = sigma.square()
+    squared = torch.maximum(mean, 0.2 * sigma + 1e-4).square()
+    excess = squared - variance - 0.9 * variance.square() / squared
+    rounded = torch.addcmul(0.09 * variance.square(), excess, excess).sqrt()
+    return (0.5 * (excess + rounded) + _TINY).sqrt()

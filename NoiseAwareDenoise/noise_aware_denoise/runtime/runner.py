@@ -1,0 +1,103 @@
+"""A model made ready on a device, and what to do when that device lets it down."""
+
+import copy
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import DenoiseError
+from ..models.loading import Model
+from .device import CPU, choose_device, is_out_of_memory
+from .precision import fastest_precision
+
+T = TypeVar("T")
+
+
+class NotFiniteError(ArithmeticError):
+    """A network gave NaN or infinity."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    model: Model
+    device: torch.device
+    precision: torch.dtype
+
+    @property
+    def network(self) -> Any:
+        return _prepared(self.model, self.device)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        if self.precision == torch.float32:
+            return nullcontext()
+        return torch.autocast(self.device.type, self.precision)
+
+    def call(self, function: Callable[..., T], *inputs: Tensor | None) -> T:
+        """Run the network, or one of its methods, on this device and in this precision."""
+        moved = [None if tensor is None else tensor.to(self.device) for tensor in inputs]
+        with self.autocast():
+            return function(*moved)
+
+    def batch_for(self, pixels: int) -> int:
+        """How many tiles to run at once: what fits the CPU's cache, or keeps a GPU busy."""
+        return max(1, (2**16 if self.device.type == "cpu" else 2**22) // pixels)
+
+    def hold(self, scan: Tensor) -> Tensor:
+        """Move a whole scan to the GPU if there is room; otherwise tiles travel one by one."""
+        if self.device.type == "cuda":
+            total = torch.cuda.get_device_properties(self.device).total_memory
+            if 8 * scan.nbytes < total:
+                return scan.to(self.device)
+        return scan
+
+
+def require_finite(tensor: Tensor) -> Tensor:
+    if not torch.isfinite(tensor.sum()):
+        raise NotFiniteError
+    return tensor
+
+
+def run_safely(
+    model: Model, request: str, work: Callable[[Runner], T]
+) -> tuple[T, torch.device, list[str]]:
+    """Do `work` as fast as possible, falling back to float32 and then to the CPU."""
+    device, warnings = choose_device(request)
+    runner = Runner(model, device, fastest_precision(device))
+    while True:
+        try:
+            with torch.inference_mode():
+                return work(runner), runner.device, warnings
+        except NotFiniteError:
+            if runner.precision == torch.float32:
+                raise DenoiseError(
+                    f"The model {model.name} gave no valid result for this scan. "
+                    "Its weights may be damaged: install or train it again."
+                ) from None
+            runner = replace(runner, precision=torch.float32)
+        except RuntimeError as error:
+            if runner.device == CPU:
+                raise
+            if is_out_of_memory(error):
+                warnings.append("Ran on the CPU: the GPU ran out of memory.")
+            elif runner.device.type == "mps" and "MPS" in str(error):
+                warnings.append("Ran on the CPU: this torch cannot run the model on Apple's GPU.")
+            else:
+                raise
+            runner = Runner(model, CPU, fastest_precision(CPU))
+
+
+@lru_cache(maxsize=8)
+def _prepared(model: Model, device: torch.device) -> nn.Module:
+    network: Any = copy.deepcopy(model.network).eval().requires_grad_(False)
+    if hasattr(network, "fuse_for_inference"):
+        network.fuse_for_inference()
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    for weight in network.to(device).parameters():
+        if weight.ndim in layouts:
+            weight.data = weight.data.contiguous(memory_format=layouts[weight.ndim])
+    return network
