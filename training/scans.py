@@ -1,10 +1,21 @@
 """A scan as training sees it, whether it came from a file or from a prepared cache."""
 
-from dataclasses import dataclass
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-SPLITS = ("train", "validation", "test")
+USED_SPLITS = ("train", "validation")
+
+
+class Placement(NamedTuple):
+    """One line of a split. Patients are numbered, and never named."""
+
+    name: str
+    split: str
+    patient: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,17 +24,22 @@ class PreparedScan:
 
     Attributes:
         name: Its path within the data folder.
-        array: float32 in the file's units: (rows, columns), or (x, y, z, volume).
+        pixels: (rows, columns), or (x, y, z, volume), in the file's units and a compact type.
         bvals: (volume,), if the scan has a gradient table.
         bvecs: (volume, 3), likewise.
         spacing: Voxel size in mm, if known.
     """
 
     name: str
-    array: np.ndarray
+    pixels: np.ndarray
     bvals: np.ndarray | None = None
     bvecs: np.ndarray | None = None
     spacing: tuple[float, ...] | None = None
+
+    @property
+    def array(self) -> np.ndarray:
+        """The pixels as float32, converted at each call."""
+        return self.pixels.astype(np.float32, copy=False)
 
 
 @dataclass(frozen=True)
@@ -33,3 +49,19 @@ class PreparedData:
     kind: str
     train: list[PreparedScan]
     validation: list[PreparedScan]
+    placements: list[Placement] = field(default_factory=list)
+
+    def summary(self) -> str:
+        counts = Counter(placement.split for placement in self.placements)
+        others = [f", {n} {split}" for split, n in counts.items() if split not in USED_SPLITS]
+        return f"{len(self.train)} train, {len(self.validation)} validation{''.join(others)} scans"
+
+    def fingerprint(self) -> str:
+        """Tells one data set from another, and names no patient: it goes into weight files."""
+        digest = hashlib.sha256()
+        for scans in (self.train, self.validation):
+            digest.update(f"{len(scans)} scans".encode())
+            for scan in scans:
+                digest.update(f"{scan.pixels.shape}".encode())
+                digest.update(scan.pixels[::4].astype("<f4").tobytes())
+        return digest.hexdigest()[:16]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,22 @@ from torch import Tensor, nn
 from training.scans import PreparedScan
 
 Batch = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A batch on its way through a MONAI pipeline, each of whose steps treats it whole."""
+
+    size: int
+    generator: torch.Generator
+    tensors: Batch = field(default_factory=dict)
+
+    def uniform(self, *shape: int) -> Tensor:
+        """Random numbers from 0 to 1, `shape` of them for each example."""
+        return torch.rand(self.size, *shape, generator=self.generator, device=self.generator.device)
+
+    def with_tensors(self, **tensors: Tensor) -> "Draft":
+        return Draft(self.size, self.generator, self.tensors | tensors)
 
 
 class Task(ABC):

@@ -1,0 +1,57 @@
+"""Every network that can be trained, the product's and the baselines, by name."""
+
+import inspect
+import os
+from importlib import import_module
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from noise_aware_denoise import networks
+from noise_aware_denoise.errors import DenoiseError
+from noise_aware_denoise.models.catalogue import find_model
+from noise_aware_denoise.models.loading import Model, load_model
+from noise_aware_denoise.models.spec import read_spec
+from training.settings import checked, refuse_unknown
+
+# Each is a module of `training.baselines`, with its class.
+BASELINES = {
+    "medical_dae": "MedicalDae",
+    "dncnn": "DnCnn",
+    "residual": "ResidualNetwork",
+    "uformer": "Uformer",
+    "unet": "UNet",
+    "ffdnet": "FfdNet",
+}
+ARCHITECTURES = {**networks.ARCHITECTURES, **BASELINES}
+
+
+def build_network(architecture: str, settings: dict[str, Any]) -> nn.Module:
+    """Build an untrained network from a recipe's [model] table."""
+    if architecture not in ARCHITECTURES:
+        raise DenoiseError(
+            f"There is no architecture '{architecture}'. Choose one of {', '.join(ARCHITECTURES)}."
+        )
+    package = "training.baselines" if architecture in BASELINES else networks.__name__
+    cls = getattr(import_module(f"{package}.{architecture}"), ARCHITECTURES[architecture])
+    parameters = inspect.signature(cls).parameters
+    refuse_unknown(settings, parameters, "model.settings.")
+    for key, value in settings.items():
+        checked(value, parameters[key].annotation, f"model.settings.{key}")
+    try:
+        return cls(**settings)
+    except (TypeError, ValueError, RuntimeError, ZeroDivisionError) as error:
+        raise DenoiseError(f"Cannot build {architecture} with {settings}: {error}.") from error
+
+
+def load_trained(model: str | os.PathLike[str]) -> Model:
+    """Load a shipped model by name, or any run's weight file, for `denoise(model=...)`."""
+    entry = find_model(model)
+    if not entry.path.is_file() or (spec := read_spec(entry.path)).architecture not in BASELINES:
+        return load_model(entry)
+    with torch.random.fork_rng(devices=[]):
+        network = build_network(spec.architecture, spec.settings)
+    network.load_state_dict(load_file(entry.path))
+    return Model(entry.name, spec, network.eval().requires_grad_(False))

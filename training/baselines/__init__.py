@@ -1,0 +1,1 @@
+"""The networks that the papers compare against. Their weights do not ship."""

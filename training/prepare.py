@@ -1,0 +1,37 @@
+"""Pack a folder of scans into one cache, from which training needs no image library."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+if __name__ == "__main__":  # run from a checkout, with nothing of ours installed
+    ROOT = Path(__file__).resolve().parents[1]
+    sys.path[:1] = [str(ROOT), str(ROOT / "NoiseAwareDenoise")]
+
+from noise_aware_denoise.errors import DenoiseError
+from noise_aware_denoise.limits import KINDS
+from training.command import run_command
+
+
+def prepare(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("kind", choices=KINDS)
+    parser.add_argument("folder", type=Path, help="the scans")
+    parser.add_argument("cache", type=Path, help="the file to write")
+    parser.add_argument("--force", action="store_true", help="replace an existing cache")
+    options = parser.parse_args(arguments)
+    cache = options.cache.expanduser()
+    if cache.exists() and not options.force:
+        raise DenoiseError(f"{cache} exists already. Choose another name, or add --force.")
+
+    from training.cache import write_cache
+    from training.data import load_data
+
+    data = load_data(options.folder.expanduser(), options.kind)
+    write_cache(cache, data)
+    print(f"{cache}: {data.summary()}, {cache.stat().st_size / 2**20:.1f} MiB")
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(prepare))

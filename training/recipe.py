@@ -1,0 +1,171 @@
+"""Recipes: TOML files that each describe one checkpoint. Reading one needs no torch."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from noise_aware_denoise.errors import DenoiseError
+from noise_aware_denoise.models.spec import NORMALISATIONS, ModelSpec
+from training.settings import checked, fill, refuse_unknown, require
+from training.tasks import TASKS
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+FORMAT_VERSION = 1
+RECIPES = Path(__file__).parent / "recipes"
+TABLES = ("model", "task", "training", "expected")
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    """The [training] table. docs/training.md explains each setting."""
+
+    steps: int = 10_000
+    minutes: float = 0.0
+    batch_size: int = 16
+    accumulate: int = 1
+    seeds: tuple[int, ...] = (0,)
+    optimiser: Literal["adamw", "adam"] = "adamw"
+    learning_rate: float = 1e-3
+    betas: tuple[float, float] = (0.9, 0.99)
+    weight_decay: float = 0.0
+    schedule: Literal["cosine", "constant"] = "cosine"
+    warmup_steps: int = 100
+    final_rate: float = 0.01
+    clip_norm: float = 1.0
+    ema: float = 0.998
+    validate_every: int = 1000
+    validation_batches: int = 8
+    patience: int = 0
+    log_every: int = 100
+    min_snr: float = 10.0
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    channels_last: bool = True
+    cuda_graph: bool = True
+    cudnn_benchmark: bool = True
+    compile: bool = False
+    tensorboard: bool = True
+
+    def __post_init__(self) -> None:
+        require(self, "above 0", "steps", "batch_size", "accumulate", "learning_rate")
+        require(self, "above 0", "validate_every", "validation_batches", "log_every")
+        require(self, "at least 0", "minutes", "weight_decay", "warmup_steps", "clip_norm")
+        require(self, "at least 0", "patience", "min_snr")
+        require(self, "from 0 to 1", "final_rate")
+        if not all(0 <= decay < 1 for decay in (*self.betas, self.ema)):
+            raise ValueError("betas and ema must be at least 0 and below 1")
+        if not self.seeds or min(self.seeds) < 0:
+            raise ValueError("seeds must hold one or more numbers, each at least 0")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One checkpoint's network, task and schedule, and what a run of it is expected to reach."""
+
+    name: str
+    summary: str
+    model: ModelSpec
+    task: str
+    task_settings: dict[str, Any]
+    training: TrainingSettings
+    expected: dict[str, Any]
+
+    def record(self) -> dict[str, Any]:
+        """What a weight file keeps of its recipe, beside the model's own description."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            "task": {"name": self.task, **self.task_settings},
+            "training": asdict(self.training),
+        }
+
+
+def shipped_recipes(folder: Path = RECIPES) -> list[Path]:
+    """A file whose name starts with an underscore is only a base for others."""
+    return sorted(folder.rglob("[!_]*.toml"), key=lambda path: (path.parent, path.stem))
+
+
+def find_recipes(name: str) -> list[Path]:
+    """A shipped recipe, a shipped folder of them, or the path of a .toml file."""
+    if name.endswith(".toml") and Path(name).expanduser().is_file():
+        return [Path(name).expanduser()]
+    if (path := RECIPES / f"{name.removesuffix('.toml')}.toml").is_file():
+        return [path]
+    if name.rstrip("/") in [folder.name for folder in RECIPES.iterdir() if folder.is_dir()]:
+        return shipped_recipes(RECIPES / name)
+    raise DenoiseError(
+        f"There is no recipe '{name}'. Run training/train.py with no arguments to list them, "
+        "or give the path of a .toml file."
+    )
+
+
+def load_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
+    """Read a recipe, then apply overrides such as "training.steps=100"."""
+    tables = _read(path.resolve())
+    for override in overrides:
+        tables = _merged(tables, _parse_override(override))
+    refuse_unknown(tables, ("summary", *TABLES))
+    model, task, training, expected = (checked(tables.get(key, {}), dict, key) for key in TABLES)
+    spec = fill(ModelSpec, {"settings": {}, **model}, "model")
+    checked(spec.normalisation, Literal[tuple(NORMALISATIONS)], "model.normalisation")
+    if not 0 <= 2 * spec.margin < spec.tile:
+        raise DenoiseError("model.margin must be at least 0 and under half of model.tile.")
+    task_name = checked(task.pop("name", None), Literal[tuple(TASKS)], "task.name")
+    shipped = path.resolve().is_relative_to(RECIPES.resolve())
+    name = path.resolve().relative_to(RECIPES.resolve()) if shipped else Path(path.name)
+    return Recipe(
+        name.with_suffix("").as_posix(),
+        str(tables.get("summary", "")),
+        spec,
+        task_name,
+        task,
+        fill(TrainingSettings, training, "training"),
+        expected,
+    )
+
+
+def _read(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
+    if path in children:
+        raise DenoiseError(f"The recipe {path} is its own base. Change its `base` line.")
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise DenoiseError(f"Cannot read the recipe {path} as UTF-8 TOML: {error}.") from error
+    if checked(tables.pop("format_version", 1), int, "format_version") > FORMAT_VERSION:
+        raise DenoiseError(f"{path} was written for a newer version. Upgrade to use it.")
+    if "base" not in tables:
+        return tables
+    name = checked(tables.pop("base"), str, "base").removesuffix(".toml")
+    beside = path.parent / f"{name}.toml"
+    base_path = beside if beside.is_file() and beside != path else find_recipes(name)[0]
+    base = _read(base_path.resolve(), (*children, path))
+    base.pop("expected", None)  # it holds for the base alone
+    return _merged(base, tables)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals or "." not in key:
+        raise DenoiseError(
+            f"Cannot read '--set {override}'. Write TABLE.SETTING=VALUE, as in training.steps=100."
+        )
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text  # a shell has already eaten the quotes around a word
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return value

@@ -1,0 +1,108 @@
+"""Training several recipes and seeds in turn, on data that is read once."""
+
+import gc
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import torch
+
+from noise_aware_denoise.errors import DenoiseError
+from noise_aware_denoise.models.loading import Model
+from training.architectures import build_network, load_trained
+from training.data import load_data
+from training.processes import agreed, rank, training_device
+from training.recipe import Recipe
+from training.run import Run
+from training.run_folder import RunFolder
+from training.scans import PreparedData
+from training.settings import fill
+from training.tasks import task_class
+from training.tasks.base import Task
+
+
+def train_recipes(
+    recipes: Sequence[Recipe],
+    data_path: Path,
+    out: Path,
+    start: str | None = None,
+    device_request: str = "auto",
+    pause_after: float | None = None,
+    force: bool = False,
+) -> None:
+    """Train, or resume, each seed of each recipe in its own folder under `out`."""
+    pause_at = math.inf if pause_after is None else time.monotonic() + 60 * pause_after
+    model = load_trained(start) if start else None
+    recipes = [_fitted_to(model, recipe) if model else recipe for recipe in recipes]
+    if len({recipe.model.kind for recipe in recipes}) > 1:
+        raise DenoiseError("These recipes are for different kinds of scan. Train each kind apart.")
+    for recipe in recipes:  # a misspelt setting should not wait for the data, or for earlier runs
+        fill(task_class(recipe.task).Settings, recipe.task_settings, "task")
+        build_network(recipe.model.architecture, recipe.model.settings)
+
+    with training_device(device_request) as device:
+        data = load_data(data_path, recipes[0].model.kind)
+        if rank() == 0:
+            print(f"Training on {device} with {data.summary()}.", flush=True)
+        origin = {"data": data.fingerprint(), "from": model.name if model else None}
+        tasks: dict[str, tuple[Task, Task]] = {}
+        for recipe in chain.from_iterable(map(_for_each_seed, recipes)):
+            if (key := repr((recipe.task, recipe.task_settings))) not in tasks:
+                tasks.clear()  # frees the last task's scans first
+                tasks[key] = _build_tasks(recipe, data, device)
+            folder = RunFolder(out / recipe.name)
+            if force and rank() == 0:
+                folder.clear()
+            agreed(None)
+            torch.manual_seed(recipe.training.seeds[0])
+            network = build_network(recipe.model.architecture, recipe.model.settings)
+            if model:
+                network.load_state_dict(model.network.state_dict())
+            run = Run(recipe, network, tasks[key], folder, device, origin)
+            if rank() == 0:
+                folder.save_split(data.placements)
+            progress = run.train(pause_at)
+            del run
+            gc.collect()  # a finished run's CUDA graphs must not be freed while another records
+            if rank() == 0 and progress.finished:
+                print(
+                    f"{folder.weights}: score {progress.best_score:.3f} at step "
+                    f"{progress.best_step} of {progress.step}, after {progress.seconds:.0f} s",
+                    flush=True,
+                )
+            if not progress.finished:
+                if rank() == 0:
+                    print(f"{recipe.name} paused at step {progress.step}. Repeat to resume.")
+                return
+
+
+def _for_each_seed(recipe: Recipe) -> list[Recipe]:
+    seeds = recipe.training.seeds
+    return [
+        replace(
+            recipe,
+            name=recipe.name if seeds == (0,) else f"{recipe.name}-seed{seed}",
+            training=replace(recipe.training, seeds=(seed,)),
+        )
+        for seed in seeds
+    ]
+
+
+def _fitted_to(model: Model, recipe: Recipe) -> Recipe:
+    """Fine-tuning keeps the starting model's width and other settings."""
+    ours, theirs = recipe.model, model.spec
+    if (ours.architecture, ours.normalisation) != (theirs.architecture, theirs.normalisation):
+        raise DenoiseError(
+            f"{model.name} is a {theirs.architecture} network, and the recipe {recipe.name} "
+            f"trains {ours.architecture}. Choose a recipe and a model that match."
+        )
+    return replace(recipe, model=replace(ours, settings=theirs.settings))
+
+
+def _build_tasks(recipe: Recipe, data: PreparedData, device: torch.device) -> tuple[Task, Task]:
+    cls = task_class(recipe.task)
+    settings = fill(cls.Settings, recipe.task_settings, "task")
+    return cls(settings, data.train, device), cls(settings, data.validation, device)
