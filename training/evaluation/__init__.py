@@ -1,0 +1,1 @@
+"""Scoring denoisers against references, and writing the tables and figures."""
