@@ -27,9 +27,12 @@ def prepare(arguments: Sequence[str] | None = None) -> None:
 
     from training.cache import write_cache
     from training.data import load_data
+    from training.snr import measure_snr
 
     data = load_data(options.folder.expanduser(), options.kind)
     write_cache(cache, data)
+    for scan in data.train + data.validation:
+        print(*measure_snr(scan), sep="\n")
     print(f"{cache}: {data.summary()}, {cache.stat().st_size / 2**20:.1f} MiB")
 
 

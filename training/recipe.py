@@ -43,7 +43,7 @@ class TrainingSettings:
     validation_batches: int = 8
     patience: int = 0
     log_every: int = 100
-    min_snr: float = 10.0
+    min_snr: float | None = None
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     channels_last: bool = True
     cuda_graph: bool = True
@@ -55,7 +55,7 @@ class TrainingSettings:
         require(self, "above 0", "steps", "batch_size", "accumulate", "learning_rate")
         require(self, "above 0", "validate_every", "validation_batches", "log_every")
         require(self, "at least 0", "minutes", "weight_decay", "warmup_steps", "clip_norm")
-        require(self, "at least 0", "patience", "min_snr")
+        require(self, "at least 0", "patience")
         require(self, "from 0 to 1", "final_rate")
         if not all(0 <= decay < 1 for decay in (*self.betas, self.ema)):
             raise ValueError("betas and ema must be at least 0 and below 1")

@@ -20,6 +20,7 @@ from training.run import Run
 from training.run_folder import RunFolder
 from training.scans import PreparedData
 from training.settings import fill
+from training.snr import clean_part, listed
 from training.tasks import task_class
 from training.tasks.base import Task
 
@@ -44,15 +45,14 @@ def train_recipes(
         build_network(recipe.model.architecture, recipe.model.settings)
 
     with training_device(device_request) as device:
-        data = load_data(data_path, recipes[0].model.kind)
-        if rank() == 0:
-            print(f"Training on {device} with {data.summary()}.", flush=True)
-        origin = {"data": data.fingerprint(), "from": model.name if model else None}
-        tasks: dict[str, tuple[Task, Task]] = {}
+        scans = load_data(data_path, recipes[0].model.kind)
+        built_for = None
         for recipe in chain.from_iterable(map(_for_each_seed, recipes)):
-            if (key := repr((recipe.task, recipe.task_settings))) not in tasks:
-                tasks.clear()  # frees the last task's scans first
-                tasks[key] = _build_tasks(recipe, data, device)
+            if (needs := (recipe.task, recipe.task_settings, recipe.training.min_snr)) != built_for:
+                data = _usable_part(scans, recipe)
+                _say(f"Training on {device} with {data.summary()}.")
+                tasks, built_for = build_tasks(recipe, data, device), needs
+                origin = {"data": data.fingerprint(), "from": model.name if model else None}
             folder = RunFolder(out / recipe.name)
             if force and rank() == 0:
                 folder.clear()
@@ -61,22 +61,33 @@ def train_recipes(
             network = build_network(recipe.model.architecture, recipe.model.settings)
             if model:
                 network.load_state_dict(model.network.state_dict())
-            run = Run(recipe, network, tasks[key], folder, device, origin)
+            run = Run(recipe, network, tasks, folder, device, origin)
             if rank() == 0:
                 folder.save_split(data.placements)
             progress = run.train(pause_at)
             del run
             gc.collect()  # a finished run's CUDA graphs must not be freed while another records
-            if rank() == 0 and progress.finished:
-                print(
-                    f"{folder.weights}: score {progress.best_score:.3f} at step "
-                    f"{progress.best_step} of {progress.step}, after {progress.seconds:.0f} s",
-                    flush=True,
-                )
             if not progress.finished:
-                if rank() == 0:
-                    print(f"{recipe.name} paused at step {progress.step}. Repeat to resume.")
+                _say(f"{recipe.name} paused at step {progress.step}. Repeat the command to resume.")
                 return
+            _say(
+                f"{folder.weights}: score {progress.best_score:.3f} at step "
+                f"{progress.best_step} of {progress.step}, after {progress.seconds:.0f} s"
+            )
+
+
+def _say(line: str) -> None:
+    if rank() == 0:
+        print(line, flush=True)
+
+
+def _usable_part(data: PreparedData, recipe: Recipe) -> PreparedData:
+    if not task_class(recipe.task).needs_clean_scans:
+        return data
+    clean, noisy = clean_part(data, recipe.training.min_snr)
+    if noisy:
+        _say(f"Left out, as too noisy to be references (training.min_snr):\n{listed(noisy)}")
+    return clean
 
 
 def _for_each_seed(recipe: Recipe) -> list[Recipe]:
@@ -102,7 +113,7 @@ def _fitted_to(model: Model, recipe: Recipe) -> Recipe:
     return replace(recipe, model=replace(ours, settings=theirs.settings))
 
 
-def _build_tasks(recipe: Recipe, data: PreparedData, device: torch.device) -> tuple[Task, Task]:
+def build_tasks(recipe: Recipe, data: PreparedData, device: torch.device) -> tuple[Task, Task]:
     cls = task_class(recipe.task)
     settings = fill(cls.Settings, recipe.task_settings, "task")
     return cls(settings, data.train, device), cls(settings, data.validation, device)

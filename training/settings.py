@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from noise_aware_denoise.errors import DenoiseError
@@ -34,6 +35,8 @@ def fill(cls: type[Filled], table: dict[str, Any], section: str) -> Filled:
 def checked(value: Any, hint: Any, name: str) -> Any:
     """Return a TOML value as the hinted type."""
     origin, arguments = get_origin(hint) or hint, get_args(hint)
+    if origin is UnionType and arguments[1:] == (NoneType,):  # TOML cannot spell None
+        return checked(value, arguments[0], name)
     if origin is Literal and value not in arguments:
         raise DenoiseError(f"{name} must be one of {', '.join(arguments)}, not {value!r}.")
     if origin is tuple:
