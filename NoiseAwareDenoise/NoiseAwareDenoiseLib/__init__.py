@@ -1,0 +1,1 @@
+"""The Slicer side of NoiseAwareDenoise. The worker imports this package, so it stays empty."""

@@ -1,0 +1,1 @@
+"""MRML nodes to arrays, and arrays to MRML nodes."""

@@ -1,0 +1,63 @@
+"""Putting a new node into the scene, beside the one it came from."""
+
+import slicer
+
+from . import volumes
+from .volumes import PREFIX, SEQUENCE, Node
+
+CONTENT = PREFIX + "Content"  # what a node made here holds
+DENOISED = "denoised"
+INPUT = PREFIX + "Input"
+
+
+def publish(
+    node: Node, origin: Node, content: str, name: str, span: tuple[float, float] | None = None
+) -> None:
+    """Add a node under its origin's transform and in its origin's folder or study.
+
+    `span` is the window's ends. Without one, the node is displayed as its origin is.
+    """
+    scene = slicer.mrmlScene
+    beside = volumes.shown(origin)
+    node.SetName(scene.GenerateUniqueName(name))
+    node.SetAttribute(CONTENT, content)
+    scene.AddNode(node)
+    node.SetNodeReferenceID(INPUT, origin.GetID())
+    if node.IsA(SEQUENCE):
+        # One browser for both keeps them on the same item.
+        volumes.browser_of(origin).AddSynchronizedSequenceNodeID(node.GetID())
+        node = volumes.shown(node)
+    else:
+        same_class = node.GetClassName() == beside.GetClassName()
+        display = (
+            type(beside.GetDisplayNode())()
+            if same_class
+            else slicer.vtkMRMLScalarVolumeDisplayNode()
+        )
+        display.AutoWindowLevelOff()  # before it sees the voxels, which spares a histogram
+        node.SetAndObserveDisplayNodeID(scene.AddNode(display).GetID())
+    _style(node.GetDisplayNode(), beside.GetDisplayNode(), span)
+    node.SetAndObserveTransformNodeID(beside.GetTransformNodeID())
+    _file_beside(node, beside)
+
+
+def _style(display: Node, model: Node, span: tuple[float, float] | None) -> None:
+    modifying = display.StartModify()
+    if span is None and model.IsA("vtkMRMLScalarVolumeDisplayNode"):
+        display.CopyContent(model)
+    display.AutoWindowLevelOff()
+    if span is not None:
+        display.SetWindowLevelMinMax(*span)
+    if not display.GetColorNodeID():
+        display.SetDefaultColorMap()
+    display.EndModify(modifying)
+
+
+def _file_beside(node: Node, neighbour: Node) -> None:
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    known = hierarchy.GetItemByDataNode(neighbour)
+    parent = hierarchy.GetItemParent(known) if known else hierarchy.GetSceneItemID()
+    if item := hierarchy.GetItemByDataNode(node):
+        hierarchy.SetItemParent(item, parent)
+    else:
+        hierarchy.CreateItem(parent, node)

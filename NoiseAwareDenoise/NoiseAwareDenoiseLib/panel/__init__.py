@@ -1,0 +1,1 @@
+"""The module panel, one file a section."""

@@ -1,0 +1,115 @@
+"""The model, and what is under Advanced."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import qt
+import slicer
+
+from noise_aware_denoise import DenoiseError
+from noise_aware_denoise.models.catalogue import CATALOGUE, Entry, find_model, models_for
+
+from .. import install
+from ..nodes.volumes import Node, in_scene
+from .section import Section, show_text
+
+if TYPE_CHECKING:
+    from .panel import Panel
+
+_DEVICES = ("auto", "cpu", "cuda", "mps")
+_OWN = "Your own weight file…"
+_SHIPPED = {entry.name: entry for entry in CATALOGUE}
+_SWITCHES = {
+    "noise_map": "noiseMapBox",
+    "removed": "removedBox",
+    "adc": "adcBox",
+    "keep_floor": "keepFloorBox",
+}
+
+
+class ModelSection(Section):
+    """Attributes:
+    entry: The chosen model; None if there is no kind yet, or the model cannot be used.
+    obstacle: Why it cannot be used.
+    """
+
+    def __init__(self, panel: "Panel") -> None:
+        super().__init__(panel)
+        self.entry: Entry | None = None
+        self.obstacle = ""
+        self._offered: list[str] = []
+        self._mask: Node = None
+        ui = self.ui
+        ui.maskSelector.setMRMLScene(slicer.mrmlScene)
+        panel.on(ui.modelBox, "activated(int)", self._choose_model)
+        panel.on(ui.deviceBox, "currentIndexChanged(int)", self._choose_options)
+        panel.on(ui.maskSelector, "currentNodeChanged(vtkMRMLNode*)", self._choose_mask)
+        for box in _SWITCHES.values():
+            panel.on(getattr(ui, box), "toggled(bool)", self._choose_options)
+
+    def _choose_model(self) -> None:
+        index = self.ui.modelBox.currentIndex
+        if index < len(self._offered):
+            self.choices.change(model=self._offered[index] if index else None)
+            return
+        filters = "Weight files (*.safetensors)"
+        if path := qt.QFileDialog.getOpenFileName(self.panel.form, "Weight file", "", filters):
+            install.ensure(install.FOR_DENOISING)  # reading its header takes safetensors
+            self.choices.change(model=path)
+
+    def _choose_options(self) -> None:
+        switches = {field: getattr(self.ui, box).checked for field, box in _SWITCHES.items()}
+        self.choices.change(device=_DEVICES[self.ui.deviceBox.currentIndex], **switches)
+
+    def _choose_mask(self) -> None:
+        # When the mask is deleted, the selector moves to a neighbour that nobody chose.
+        if self._mask is None or in_scene(self._mask):
+            self.choices.choose_mask(self.ui.maskSelector.currentNode())
+
+    def refresh(self) -> None:
+        ui, source = self.ui, self.panel.input.source
+        kind = source.kind if source else None
+        model = self.choices.settings.model
+        if kind and model in _SHIPPED and _SHIPPED[model].kind != kind:
+            self.choices.change(model=None)
+        settings = self.choices.settings
+        self._find(settings.model, kind)
+        self._offer(settings.model, kind)
+        show_text(ui.modelNote, f"{self.entry.summary}." if self.entry else "")
+
+        ui.deviceBox.currentIndex = _DEVICES.index(settings.device)
+        self._mask = self.choices.mask
+        ui.maskSelector.setCurrentNode(self._mask)
+        for field, box in _SWITCHES.items():
+            getattr(ui, box).checked = getattr(settings, field)
+        ui.adcBox.enabled = source is not None and source.gives_adc
+        ui.adcBox.text = "ADC maps" if ui.adcBox.enabled else "ADC maps (need two b-values)"
+        ui.keepFloorBox.enabled = kind == "dwi"
+
+    def _find(self, model: str | None, kind: str | None) -> None:
+        self.entry, self.obstacle = None, ""
+        try:
+            if kind:
+                self.entry = find_model(model, kind)
+        except DenoiseError as error:
+            self.obstacle = str(error)
+        except ModuleNotFoundError:  # a scene from another computer names a weight file
+            self.obstacle = "Choose the weight file again, to install what reads it."
+
+    def _offer(self, model: str | None, kind: str | None) -> None:
+        box = self.ui.modelBox
+        offered = [entry.name for entry in models_for(kind or "")]
+        if kind and model and model not in offered:
+            offered.append(model)
+        if offered != self._offered:
+            self._offered = offered
+            box.clear()
+            for index, name in enumerate(offered):
+                box.addItem(Path(name).name if index else f"{name} (default)")
+                if name in _SHIPPED:
+                    box.setItemData(index, _SHIPPED[name].summary, qt.Qt.ToolTipRole)
+            if offered:
+                box.addItem(_OWN)
+        box.enabled = bool(offered)
+        if offered:
+            box.currentIndex = offered.index(model) if model else 0

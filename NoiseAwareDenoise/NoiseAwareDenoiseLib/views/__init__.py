@@ -1,0 +1,1 @@
+"""The linked views in which a result is compared with its original."""

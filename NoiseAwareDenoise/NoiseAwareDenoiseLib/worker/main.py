@@ -1,0 +1,67 @@
+"""The worker process: `main.py FOLDER` runs each job in FOLDER that its input names."""
+
+import json
+import os
+import queue
+import shutil
+import sys
+import threading
+import traceback
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+
+def _private_input() -> TextIO:
+    # On Windows, loading numpy's libraries hangs while another thread is reading descriptor 0.
+    private = os.fdopen(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return private
+
+
+def _listen(lines: TextIO, jobs: "queue.SimpleQueue[str]", folder: Path) -> None:
+    """Queue jobs until the input closes, as it does when Slicer cancels, quits or crashes."""
+    for line in lines:
+        jobs.put(line.strip())
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+def serve(folder: Path) -> None:
+    jobs: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(_private_input(), jobs, folder), daemon=True).start()
+
+    # Imported only now, so that a cancel is heard while they load.
+    from noise_aware_denoise import DenoiseError
+    from NoiseAwareDenoiseLib.steps import finish
+    from NoiseAwareDenoiseLib.worker import tasks, transfer
+
+    def say(job: str, **message: Any) -> None:
+        print(transfer.MARK + json.dumps({"pid": os.getpid(), "job": job, **message}), flush=True)
+
+    def report(job: str, text: str, fraction: float | None) -> None:
+        say(job, text=text, fraction=fraction)
+
+    def run(job: str) -> dict[str, Any]:
+        request = json.loads((folder / job / transfer.REQUEST).read_bytes())
+        blocks = transfer.allocate(request["layout"])
+        finish(transfer.read_blocks(folder / job / transfer.INPUT, blocks))
+        task = tasks.TASKS[request["task"]]
+        reply, blocks = task(blocks, partial(report, job), **request["arguments"])
+        finish(transfer.write_blocks(folder / job / transfer.OUTPUT, blocks))
+        return {**reply, "layout": transfer.layout_of(blocks)}
+
+    while True:
+        job = jobs.get()
+        try:
+            say(job, reply=run(job))
+        except DenoiseError as error:
+            say(job, reply={"error": str(error)})
+        except Exception as error:
+            text = f"The work failed ({type(error).__name__}: {error}). Nothing was changed."
+            say(job, reply={"error": text, "traceback": traceback.format_exc()})
+
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+    serve(Path(sys.argv[1]))
