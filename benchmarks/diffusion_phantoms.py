@@ -123,7 +123,7 @@ def small_lesion(
         change = result - run(healthy.with_noise(20, seed, (1, averages)))
         kept = contrast_kept((ill.signal - healthy.signal)[..., 1], change[..., 1])
         truth, before, after = (
-            np.average(adc_map(image, ill.bvals), weights=ill.lesion**2)
+            float(np.average(adc_map(image, ill.bvals), weights=ill.lesion**2))
             for image in (ill.signal, noisy.signal, result)
         )
         figures.append((kept, _percent(before, truth), _percent(after, truth)))

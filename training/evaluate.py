@@ -44,9 +44,9 @@ def build_parser() -> argparse.ArgumentParser:
     add = trials.add_argument
     add("models", nargs="+", metavar="MODEL", help=MODELS_HELP)
     add("--levels", type=at_least(0.1, float), nargs="+", metavar="PERCENT", help="noise levels")
-    add("--slices", type=at_least(1), default=8, metavar="N", help="from each series (default: 8)")
+    add("--slices", type=at_least(1), default=6, metavar="N", help="from each series (default: 6)")
     size = trials.add_mutually_exclusive_group().add_argument
-    size("--size", type=at_least(16), help="of a radiograph's crop (416) or a resized slice (160)")
+    size("--size", type=at_least(16), help="of a radiograph's crop (320) or a resized slice (160)")
     size("--whole", action="store_true", help="whole radiographs, and slices as acquired")
 
     parser = argparse.ArgumentParser(description=__doc__)

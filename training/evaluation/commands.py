@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .methods import Method
     from .trials import Trial
 
-_SIZES = {"panoramic": 416, "dwi": 160}
+_SIZES = {"panoramic": 320, "dwi": 160}
 
 
 def compare(options: Namespace) -> None:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from importlib.util import find_spec
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,10 @@ def rician_non_local_means(image: NDArray, sigma: float) -> NDArray:
     """DIPY's non-local means on a 2-D slice, with its correction for the Rician floor."""
     from dipy.denoise.nlmeans import nlmeans
 
-    return nlmeans(image[..., None].astype(float), sigma=sigma, rician=True)[..., 0]
+    # DIPY 1.12 made a blockwise method the default, which is 3 dB worse on single slices.
+    method = {"method": "classic"} if "method" in signature(nlmeans).parameters else {}
+    volume = image[..., None].astype(float)
+    return nlmeans(volume, sigma=sigma, block_radius=5, rician=True, **method)[..., 0]
 
 
 def dwidenoise(series: NDArray) -> tuple[NDArray, NDArray]:
@@ -55,7 +59,9 @@ def dwidenoise(series: NDArray) -> tuple[NDArray, NDArray]:
             ["dwidenoise", source, outputs[0], "-noise", outputs[1], "-quiet"], check=True
         )
         image, sigma = (
-            np.nan_to_num(nibabel.Nifti1Image.load(path, mmap=False).get_fdata(dtype=np.float32))
+            np.nan_to_num(
+                nibabel.Nifti1Image.from_filename(path, mmap=False).get_fdata(dtype=np.float32)
+            )
             for path in outputs
         )
     return image, sigma

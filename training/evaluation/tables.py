@@ -11,7 +11,10 @@ Row = Mapping[str, object]
 def markdown(rows: Sequence[Row]) -> str:
     """A table whose columns are the rows' keys."""
     columns = _columns(rows)
-    lines = [columns, *([row.get(column, "") for column in columns] for row in rows)]
+    lines: list[Sequence[object]] = [
+        columns,
+        *([row.get(column, "") for column in columns] for row in rows),
+    ]
     text = ["| " + " | ".join(plain(cell) for cell in line) + " |" for line in lines]
     return "\n".join([text[0], "|---" * len(columns) + "|", *text[1:]])
 

@@ -103,7 +103,9 @@ def diffusion_phantom(
     variation = brain.variation(x, y, z)[head][:, None]
     amounts = np.moveaxis(shares, 0, -1)[head] * _UNWEIGHTED * (1 + 0.03 * variation)
     weighting = (b / 1000).astype(np.float32)
-    values = amounts[:, [0, 3]] @ np.exp(-np.outer(np.float32([_FLUID, _LESION]), weighting))
+    values = amounts[:, [0, 3]] @ np.exp(
+        -np.outer(np.array([_FLUID, _LESION], np.float32), weighting)
+    )
     values += amounts[:, [1]] * np.exp(-_GREY * (1 + 0.04 * variation) * weighting)
     white = amounts[:, 2] > 0
     for share, axis in brain.fibres((x[head[0][white]], y[head[1][white]], z[head[2][white]])):
