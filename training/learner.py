@@ -11,6 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from noise_aware_denoise.runtime.precision import fastest_precision
 from training.graphs import GraphedUpdate
+from training.muon import Muon, suits_muon
 from training.recipe import TrainingSettings
 from training.tasks.base import Batch, Task
 
@@ -36,8 +37,9 @@ class Learner:
         on_gpu = device.type == "cuda"
         self.network = network.to(device).train().requires_grad_(True)
         for parameter in network.parameters():
-            if settings.channels_last and parameter.dim() == 4:
-                parameter.data = parameter.data.to(memory_format=torch.channels_last)
+            if settings.channels_last and parameter.dim() in (4, 5):
+                layout = torch.channels_last if parameter.dim() == 4 else torch.channels_last_3d
+                parameter.data = parameter.data.to(memory_format=layout)
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
         self.parameters, self.statistics = _learned_tensors(self.network)
         self.average_parameters, self.average_statistics = _learned_tensors(self.average)
@@ -49,8 +51,14 @@ class Learner:
         self.totals = torch.zeros(3, device=device)  # loss, steps taken, steps skipped
         matrices = [parameter for parameter in self.parameters if parameter.dim() > 1]
         others = [parameter for parameter in self.parameters if parameter.dim() <= 1]
-        self.optimiser = (torch.optim.AdamW if settings.optimiser == "adamw" else torch.optim.Adam)(
-            [{"params": matrices}, {"params": others, "weight_decay": 0.0}],
+        with_muon = settings.optimiser == "muon"
+        self.muon = Muon(
+            [m for m in matrices if with_muon and suits_muon(m)], settings.weight_decay
+        )
+        matrices = [m for m in matrices if not (with_muon and suits_muon(m))]
+        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0}]
+        self.optimiser = (torch.optim.Adam if settings.optimiser == "adam" else torch.optim.AdamW)(
+            groups,
             lr=self.rate,
             betas=settings.betas,
             weight_decay=settings.weight_decay,
@@ -83,7 +91,7 @@ class Learner:
         self.update(batches)
 
     def _update(self, batches: list[Batch]) -> None:
-        self.optimiser.zero_grad(set_to_none=True)
+        self.network.zero_grad(set_to_none=True)
         total = torch.zeros_like(self.skip)
         for batch in batches:
             with self.autocast():
@@ -94,6 +102,7 @@ class Learner:
             norm = nn.utils.clip_grad_norm_(self.parameters, self.settings.clip_norm or math.inf)
             self.skip.copy_(~norm.isfinite())
             self.optimiser.step()
+            self.muon.step(self.rate, self.skip)
             for statistic, average in zip(self.statistics, self.average_statistics, strict=True):
                 statistic.copy_(torch.where(statistic.isfinite(), statistic, average))
             averages = self.average_parameters + self.average_statistics
@@ -114,6 +123,7 @@ class Learner:
             "network": self.network.state_dict(),
             "average": self.average.state_dict(),
             "optimiser": self.optimiser.state_dict()["state"],
+            "muon": self.muon.momenta,
             "totals": self.totals,
         }
 
@@ -123,6 +133,8 @@ class Learner:
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state["optimiser"]})
         for group in self.optimiser.param_groups:
             group["lr"] = self.rate  # loading put a copy there
+        for momentum, saved in zip(self.muon.momenta, state["muon"], strict=True):
+            momentum.copy_(saved)
         self.totals.copy_(state["totals"])
 
 

@@ -30,7 +30,7 @@ class TrainingSettings:
     batch_size: int = 16
     accumulate: int = 1
     seeds: tuple[int, ...] = (0,)
-    optimiser: Literal["adamw", "adam"] = "adamw"
+    optimiser: Literal["adamw", "adam", "muon"] = "adamw"
     learning_rate: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.99)
     weight_decay: float = 0.0

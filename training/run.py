@@ -20,6 +20,7 @@ from training.tasks.base import Batch, Task
 
 SAVE_EVERY_SECONDS = 120
 SET_UP_STEPS = 5  # they compile and record: time that the budget counts and the cosine does not
+FREE_ON_RESUMING = ("cuda_graph", "cudnn_benchmark", "compile", "tensorboard", "log_every")
 VALIDATION_SEED = 2**32 - 1  # the same for every run, so that scores compare
 
 
@@ -88,8 +89,9 @@ class Run:
         saved_at = time.monotonic()
         started, paused = saved_at - progress.seconds, False
         try:
-            if not progress.step:
-                self._save()  # claims the folder before there are weights in it
+            # The state claims the folder before there are weights, and brings back lost ones.
+            if not self.folder.weights.exists():
+                self._save()
             if self.origin.get("from") and not progress.curves:
                 self._log(self._validate())  # fine-tuning must beat its starting point
             while not (progress.finished or paused):
@@ -158,7 +160,10 @@ class Run:
             **{k: record[k] for k in ("task", "training")},
         }
         return self.origin | {
-            f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()
+            f"{name}.{key}": value
+            for name, table in tables.items()
+            for key, value in table.items()
+            if key not in FREE_ON_RESUMING
         }
 
     def _save(self) -> None:

@@ -41,8 +41,7 @@ def train_recipes(
     if len({recipe.model.kind for recipe in recipes}) > 1:
         raise DenoiseError("These recipes are for different kinds of scan. Train each kind apart.")
     for recipe in recipes:  # a misspelt setting should not wait for the data, or for earlier runs
-        fill(task_class(recipe.task).Settings, recipe.task_settings, "task")
-        build_network(recipe.model.architecture, recipe.model.settings)
+        _check(recipe)
 
     with training_device(device_request) as device:
         scans = load_data(data_path, recipes[0].model.kind)
@@ -64,7 +63,13 @@ def train_recipes(
             run = Run(recipe, network, tasks, folder, device, origin)
             if rank() == 0:
                 folder.save_split(data.placements)
-            progress = run.train(pause_at)
+            try:
+                progress = run.train(pause_at)
+            except torch.cuda.OutOfMemoryError as error:
+                raise DenoiseError(
+                    "The GPU ran out of memory. Lower training.batch_size, or raise "
+                    "training.accumulate."
+                ) from error
             del run
             gc.collect()  # a finished run's CUDA graphs must not be freed while another records
             if not progress.finished:
@@ -74,6 +79,15 @@ def train_recipes(
                 f"{folder.weights}: score {progress.best_score:.3f} at step "
                 f"{progress.best_step} of {progress.step}, after {progress.seconds:.0f} s"
             )
+
+
+def _check(recipe: Recipe) -> None:
+    cls, model = task_class(recipe.task), recipe.model
+    settings: object = fill(cls.Settings, recipe.task_settings, "task")
+    multiple = getattr(build_network(model.architecture, model.settings), "size_multiple", 1)
+    for name, side in (("task.crop", getattr(settings, "crop", 0)), ("model.tile", model.tile)):
+        if side % multiple:
+            raise DenoiseError(f"{name} must be a multiple of {multiple} for this network.")
 
 
 def _say(line: str) -> None:
@@ -115,5 +129,5 @@ def _fitted_to(model: Model, recipe: Recipe) -> Recipe:
 
 def build_tasks(recipe: Recipe, data: PreparedData, device: torch.device) -> tuple[Task, Task]:
     cls = task_class(recipe.task)
-    settings = fill(cls.Settings, recipe.task_settings, "task")
+    settings: object = fill(cls.Settings, recipe.task_settings, "task")
     return cls(settings, data.train, device), cls(settings, data.validation, device)

@@ -44,7 +44,8 @@ def train(arguments: Sequence[str] | None = None) -> None:
     if not options.recipes:
         print("Usage: python training/train.py RECIPE --data DIR\n\nRecipes:")
         for recipe in map(load_recipe, shipped_recipes()):
-            print(f"  {recipe.name:<34}{recipe.summary}")
+            score = f" (score {recipe.expected['score']})" if "score" in recipe.expected else ""
+            print(f"  {recipe.name:<34}{recipe.summary}{score}")
         print("\nThe name of a table, before the slash, trains all its recipes in turn.")
         return
 

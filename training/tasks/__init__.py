@@ -12,6 +12,7 @@ TASKS = {
     "rician_slices": "RicianSlicesTask",
     "panoramic": "PanoramicTask",
     "dwi": "DiffusionTask",
+    "recorrupted": "RecorruptedTask",
 }
 
 

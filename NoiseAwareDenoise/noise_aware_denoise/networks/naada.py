@@ -79,14 +79,16 @@ class Naada(nn.Module):
 
     def __init__(self, width: int = 64, heads: int = 8, noise_aware: bool = True) -> None:
         super().__init__()
+        if min(width, heads) < 1 or 16 * width % heads:
+            raise ValueError("width and heads must be above 0, and heads must divide 16 x width")
         channels = [1, *(width * 2**level for level in range(len(LAYERS)))]
         layers = list(zip(channels, channels[1:], LAYERS, strict=False))
         self.encoder = nn.ModuleList(
             Stage(nn.Conv2d(narrow, wide, *shape, bias=False)) for narrow, wide, shape in layers
         )
         self.decoder = nn.ModuleList(
-            Stage(nn.ConvTranspose2d(wide, narrow, *shape, bias=False))
-            for narrow, wide, shape in reversed(layers[1:])
+            Stage(nn.ConvTranspose2d(wide, narrow, kernel, stride, padding, bias=False))
+            for narrow, wide, (kernel, stride, padding) in reversed(layers[1:])
         )
         # At stride 1 a transposed convolution is a convolution, which has faster kernels.
         self.output = nn.Conv2d(width, 1, *LAYERS[0])

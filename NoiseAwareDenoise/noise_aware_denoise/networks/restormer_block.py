@@ -64,7 +64,7 @@ class GatedFeedForward(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        hidden = 8 * round(EXPANSION * channels / 8)  # fast kernels need a multiple of 8
+        hidden = 8 * max(1, round(EXPANSION * channels / 8))  # fast kernels need a multiple of 8
         self.gate = LocalProjection(channels, hidden)
         self.content = LocalProjection(channels, hidden)
         self.projection = nn.Linear(hidden, channels, bias=False)

@@ -26,6 +26,8 @@ class SwinRestormer(nn.Module):
         super().__init__()
         if blocks not in ("both", "swin", "restormer"):
             raise ValueError(f"blocks must be both, swin or restormer, got {blocks}")
+        if min(width, heads) < 1 or width % heads:
+            raise ValueError("width and heads must be above 0, and heads must divide width")
         if blocks == "swin":
             self.size_multiple = 2 * WINDOW  # windows at half resolution too
 

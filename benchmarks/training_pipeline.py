@@ -1,0 +1,53 @@
+"""The share of a CPU training step that the network is busy, rather than waiting for its batch.
+
+python -m benchmarks.training_pipeline RECIPE... --data DIR [--steps N]
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+from benchmarks.checks import Check, report
+from training.architectures import build_network
+from training.data import load_data
+from training.learner import Learner
+from training.recipe import Recipe, find_recipes, load_recipe
+from training.run import seeded_batch
+from training.scans import PreparedData
+from training.schedule import build_tasks
+
+CPU = torch.device("cpu")
+
+
+def busy_share(recipe: Recipe, data: PreparedData, steps: int) -> Check:
+    task, _ = build_tasks(recipe, data, CPU)
+    network = build_network(recipe.model.architecture, recipe.model.settings)
+    learner = Learner(network, task, recipe.training, CPU)
+    waiting = working = 0.0
+    for step in range(steps + 1):
+        started = time.perf_counter()
+        batch = seeded_batch(task, recipe.training.batch_size, CPU, step)
+        made = time.perf_counter()
+        learner.step([batch], step, recipe.training.learning_rate / 100)
+        if step:  # the first one sets things up
+            waiting, working = waiting + made - started, working + time.perf_counter() - made
+    note = f"{(waiting + working) / steps:.2f} s a step"
+    return Check(f"{recipe.name}: busy, %", 100 * working / (waiting + working), 90, note=note)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Measure what the data pipeline costs.")
+    parser.add_argument("recipes", nargs="+", help="all for one kind of scan")
+    parser.add_argument("--data", type=Path, required=True, help="a folder of scans, or a cache")
+    parser.add_argument("--steps", type=int, default=5)
+    options = parser.parse_args()
+    recipes = [load_recipe(path) for name in options.recipes for path in find_recipes(name)]
+    data = load_data(options.data, recipes[0].model.kind)
+    return report(busy_share(recipe, data, options.steps) for recipe in recipes)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
