@@ -48,6 +48,7 @@ class NoiseAwareDenoiseWidget(ScriptedLoadableModuleWidget):
 
         super().setup()
         form = slicer.util.loadUI(self.resourcePath("UI/NoiseAwareDenoise.ui"))
+        form.setMRMLScene(slicer.mrmlScene)
         self.layout.addWidget(form)
         self.logic = NoiseAwareDenoiseLogic()
         self.panel = Panel(form, self.logic, self.logic.getParameterNode)

@@ -19,7 +19,16 @@ from noise_aware_denoise import DenoiseError
 
 # Beyond what Slicer bundles.
 FOR_DENOISING = ("torch>=2.4", "safetensors>=0.4")
-FOR_FILES = ("nibabel>=5.2", "pynrrd>=1.0")
+FOR_LOADING = ("nibabel>=5.2", "pynrrd>=1.0")
+FOR_LOADING_DICOM = (*FOR_LOADING, "dcm2niix>=1.0.20250506")
+
+
+def decoders_for(compression: str) -> tuple[str, ...]:
+    """What pydicom needs for a transfer syntax. Not GDCM, of which Slicer has its own copy."""
+    if "JPEG" not in compression:
+        return ()
+    codec = "pylibjpeg-openjpeg>=2.3" if "JPEG 2000" in compression else "pylibjpeg-libjpeg>=2.1"
+    return "pylibjpeg>=2.0", codec
 
 
 def missing(requirements: Sequence[str]) -> list[Requirement]:
@@ -53,7 +62,10 @@ def ready(requirements: Sequence[str]) -> bool:
 
 def ensure(requirements: Sequence[str]) -> None:
     """Return once the requirements are installed, asking the user before anything is."""
-    if "torch>=2.4" in requirements and (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+    if FOR_DENOISING[0] in requirements and (sys.platform, platform.machine()) == (
+        "darwin",
+        "x86_64",
+    ):
         raise DenoiseError(
             "PyTorch 2.4 does not exist for Intel builds of Slicer on macOS. "
             "On Apple silicon, use the noise-aware-denoise command instead."

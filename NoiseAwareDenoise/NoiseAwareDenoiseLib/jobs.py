@@ -25,14 +25,16 @@ class Job:
 
     Attributes:
         guard: Called at each tick; it fails the job by raising a DenoiseError.
-        on_change: Called when `progress` changes, and once when the job ends.
+        on_end: Called once, however the job ends.
         gives_way: Whether any other job may take its place.
+        cancellable: Whether to offer the user to stop it.
     """
 
     steps: Steps[Any]
     guard: Callable[[], None] | None = None
-    on_change: Callable[["Job"], None] | None = None
+    on_end: Callable[["Job"], None] | None = None
     gives_way: bool = False
+    cancellable: bool = True
     state: Literal["running", "done", "failed", "cancelled"] = "running"
     progress: Progress = Progress("Starting…")  # noqa: RUF009 (it is frozen)
     value: Any = None
@@ -40,7 +42,10 @@ class Job:
 
 
 class Runner:
+    """`on_change` is called when any job starts, makes progress or ends."""
+
     def __init__(self) -> None:
+        self.on_change: Callable[[], None] = lambda: None
         self.worker = Worker()
         self.job: Job | None = None
         self._ticker = repeating(_TICK_MS, self._tick)
@@ -57,6 +62,7 @@ class Runner:
         self.job = job
         self.idle_timer.stop()
         self._ticker.start()
+        self.on_change()
         return job
 
     def wait(self, job: Job) -> Any:
@@ -106,8 +112,7 @@ class Runner:
         else:
             if progress != job.progress:
                 job.progress = progress
-                if job.on_change:
-                    job.on_change(job)
+                self.on_change()
 
     def _end(self, job: Job, state: Literal["done", "failed", "cancelled"]) -> None:
         self.job = None
@@ -115,5 +120,6 @@ class Runner:
         job.steps.close()
         job.state = state
         self.idle_timer.start()
-        if job.on_change:
-            job.on_change(job)
+        if job.on_end:
+            job.on_end(job)
+        self.on_change()

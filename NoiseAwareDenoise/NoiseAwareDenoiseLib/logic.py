@@ -4,6 +4,7 @@
 Their `start_` twins return a Job at once, for the panel.
 """
 
+import json
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -18,9 +19,8 @@ from noise_aware_denoise.result import NoiseEstimate
 
 from . import install
 from .jobs import Job, Runner
-from .nodes import volumes
-from .nodes.dicom import NO_DICOM, source_files
-from .nodes.loading import LoadedScan
+from .nodes import dicom, volumes
+from .nodes.loading import COMPUTED_VOLUMES, LoadedScan
 from .nodes.mask import mask_on_grid
 from .nodes.source import Source, grey_blocks, inspect
 from .nodes.volumes import PREFIX, Node
@@ -29,7 +29,7 @@ from .settings import Settings
 from .steps import Steps
 from .worker.client import Message
 
-OnChange = Callable[[Job], None] | None
+OnEnd = Callable[[Job], None] | None
 
 
 class Logic:
@@ -86,7 +86,7 @@ class Logic:
             outcome.forget_deleted()
 
     def start_denoise(
-        self, nodes: list[Node], settings: Settings, mask: Node = None, on_change: OnChange = None
+        self, nodes: list[Node], settings: Settings, mask: Node = None, on_end: OnEnd = None
     ) -> Job:
         """Begin a run. The job's value is its Outcome."""
         if not 0 <= settings.strength <= 1:
@@ -95,11 +95,9 @@ class Logic:
         source.require_usable()
         install.ensure(install.FOR_DENOISING)
         steps = self._denoise(source, settings, mask)
-        return self.runner.start(Job(steps, source.require_unchanged, on_change))
+        return self.runner.start(Job(steps, source.require_unchanged, on_end))
 
-    def start_estimate(
-        self, source: Source, settings: Settings, mask: Node, on_change: OnChange
-    ) -> Job:
+    def start_estimate(self, source: Source, settings: Settings, mask: Node, on_end: OnEnd) -> Job:
         """Measure the noise, which also warms the worker. The job's value is a NoiseEstimate."""
 
         def steps() -> Steps[NoiseEstimate]:
@@ -109,20 +107,22 @@ class Logic:
             reply = yield from call
             return NoiseEstimate(reply["sigma"], reply["span"])
 
-        return self.runner.start(Job(steps(), source.require_unchanged, on_change, gives_way=True))
+        return self.runner.start(Job(steps(), source.require_unchanged, on_end, gives_way=True))
 
-    def start_load(self, path: str | os.PathLike[str], on_change: OnChange = None) -> Job:
+    def start_load(self, path: str | os.PathLike[str], on_end: OnEnd = None) -> Job:
         def steps() -> Steps[Node]:
             scan = LoadedScan()
             arguments = {"path": str(Path(path).absolute())}
             reply = yield from self.runner.worker.call("load", arguments, (), scan.allocate)
             return scan.publish(reply)
 
-        install.ensure(install.FOR_FILES)
-        return self.runner.start(Job(steps(), on_change=on_change))
+        header = dicom.file_header(Path(path))
+        needed = install.FOR_LOADING_DICOM if header or Path(path).is_dir() else install.FOR_LOADING
+        install.ensure(needed + install.decoders_for(dicom.compression(header)))
+        return self.runner.start(Job(steps(), on_end=on_end))
 
     def start_save_dicom(
-        self, outcome: Outcome, folder: str | os.PathLike[str], on_change: OnChange = None
+        self, outcome: Outcome, folder: str | os.PathLike[str], on_end: OnEnd = None
     ) -> Job:
         def require_intact() -> None:
             if not outcome.intact:
@@ -149,11 +149,11 @@ class Logic:
             return Path((yield from call)["path"])
 
         require_intact()
-        files = [source_files(node) for node in outcome.inputs]
+        files = [dicom.source_files(node) for node in outcome.inputs]
         if not all(files):
-            raise DenoiseError(NO_DICOM)
-        install.ensure(install.FOR_FILES)
-        return self.runner.start(Job(steps(), require_intact, on_change))
+            raise DenoiseError(dicom.NO_DICOM)
+        install.ensure(install.decoders_for(dicom.compression(dicom.header(outcome.inputs[0]))))
+        return self.runner.start(Job(steps(), require_intact, on_end, cancellable=False))
 
     def _denoise(self, source: Source, settings: Settings, mask: Node) -> Steps[Outcome]:
         first = volumes.frames(source.nodes[0])[0]
@@ -198,6 +198,7 @@ def _request(source: Source, settings: Settings, mask: Node) -> tuple[Message, l
         "device": settings.device,
         "bvals": source.bvals,
         "bvecs": source.bvecs,
+        "passthrough": json.loads(source.nodes[0].GetAttribute(COMPUTED_VOLUMES) or "null"),
         "spacing": volume.GetSpacing() if source.kind == "dwi" else None,
     }
     return arguments, blocks

@@ -22,13 +22,19 @@ _ADC_SPAN = (0.0, 3000.0)  # free water at body temperature is the most there is
 
 @dataclass(frozen=True)
 class Report:
-    """What the engine said of a run. `span` is the range that `noise_percent` is a share of."""
+    """What the engine said of a run.
+
+    Attributes:
+        span: The range that `noise_percent` is a share of.
+        untouched: The volumes of a series that were passed through, being computed maps.
+    """
 
     model: str
     device: str
     noise_percent: float
     span: float
     warnings: list[str]
+    untouched: list[int]
 
 
 @dataclass(eq=False)
@@ -111,9 +117,11 @@ class Outcome:
             yield from self.fit_adc(results, self.adc[1])
 
     def fit_adc(self, series: list[NDArray], into: Node) -> Steps[None]:
+        bvals = np.array(self.settings.bvals)
+        bvals[self.report.untouched] = np.nan  # which leaves them out of the fit
         for target, *parts in slabs(volumes.voxels(into), *series):
             slab = np.concatenate(parts, axis=-1)[:, :, None]
-            target[:] = adc_map(slab, np.asarray(self.settings.bvals))
+            target[:] = adc_map(slab, bvals)
             yield None
 
     def add_removed(self) -> None:

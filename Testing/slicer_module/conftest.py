@@ -5,7 +5,7 @@ import pytest
 from Testing.slicer_module.stand_in import application
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def opened():
     """One module for all the tests, as in a day's work, so torch loads only a few times."""
     app = application.start()
@@ -20,6 +20,7 @@ def app(opened, monkeypatch, capfd):
     app, widget = opened
     raised = []
     monkeypatch.setattr(sys, "excepthook", lambda _kind, error, _trace: raised.append(error))
+    app.dialogs.answers.clear()
     widget.exit()  # no estimates in the background, unless the test asks for the panel
     yield app
     app.processEvents()

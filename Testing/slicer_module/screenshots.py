@@ -29,7 +29,8 @@ def capture(app):
     with QPainter(picture) as painter:
         painter.drawImage(0, 0, panel)
         for place, tag in enumerate(manager.visible()):
-            pixels = np.ascontiguousarray(manager.render(tag)[..., :3])
+            rendered = manager.render(tag)
+            pixels = np.ascontiguousarray(rendered[..., :3] * (rendered[..., 3:] > 0))
             rows, columns = pixels.shape[:2]
             left = panel.width() + (0 if manager.stacked() else place * columns)
             top = place * (rows + TITLE_BAR) if manager.stacked() else 0

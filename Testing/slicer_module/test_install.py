@@ -5,6 +5,7 @@ import sys
 import zipfile
 from contextlib import nullcontext
 from importlib import metadata
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -101,6 +102,14 @@ def test_a_failed_installation_is_explained(computer, ui, run):
     assert run(scenes.radiograph()) is None
     assert "internet connection" in ui.statusLabel.text
     assert ui.denoiseButton.enabled
+
+
+def test_the_bounds_are_those_of_the_package(app):
+    from NoiseAwareDenoiseLib import install
+
+    project = (Path(__file__).parents[2] / "pyproject.toml").read_text()
+    needed = install.FOR_DENOISING + install.FOR_LOADING_DICOM + install.decoders_for("JPEG 2000")
+    assert [each for each in needed if f'"{each}"' not in project] == []
 
 
 def write_wheel(folder, name, version, requires=""):

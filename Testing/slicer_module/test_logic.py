@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 import slicer
+import vtk
 from PIL import Image
-from vtk.util.numpy_support import vtk_to_numpy
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from noise_aware_denoise import DenoiseError, __version__, denoise
 from noise_aware_denoise.adc import adc_map
@@ -160,6 +161,21 @@ def test_mask_on_another_grid_limits_the_change(app, logic, as_segmentation):
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (25, 44, 60, 79)
 
 
+def test_a_segment_drawn_as_a_surface_is_a_mask_too(app, logic):
+    node = scenes.dwi()
+    sphere = vtk.vtkSphereSource()
+    sphere.SetCenter((scenes.OBLIQUE @ [16, 18, 3, 1])[:3])
+    sphere.SetRadius(6)
+    sphere.Update()
+    mask = app.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    mask.GetSegmentation().SetSourceRepresentationName("Closed surface")
+    mask.AddSegmentFromClosedSurfaceRepresentation(sphere.GetOutput(), "sphere")
+    changed = np.argwhere((array(logic.denoise(node, mask)) != array(node)).any(axis=-1))
+    np.testing.assert_allclose(changed.mean(axis=0), [3, 18, 16], atol=0.5)
+    assert np.ptp(changed, axis=0).max() <= 6
+    assert not mask.GetSegmentation().ContainsRepresentation("Binary labelmap")
+
+
 def _colour():
     return scenes.radiograph(np.stack([scenes.picture() // n for n in (1, 2, 4)], -1)), {}
 
@@ -173,6 +189,15 @@ def _ct():
     voxels = np.full((8, 32, 32), -1000, np.int16)
     voxels[:, 8:24, 8:24] = np.random.default_rng(0).normal(40, 20, (8, 16, 16))
     return slicer.util.addVolumeFromArray(voxels, None, "head"), {}
+
+
+def _tensors():
+    image = vtk.vtkImageData()
+    image.SetDimensions(4, 4, 4)
+    image.GetPointData().SetTensors(numpy_to_vtk(np.ones((64, 9)), deep=True))
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLDiffusionTensorVolumeNode")
+    node.SetAndObserveImageData(image)
+    return node, {"kind": "dwi"}
 
 
 def _other_grids():
@@ -199,6 +224,7 @@ def _empty_mask():
         (_colour, "colour"),
         (_label_map, "label map|segmentation"),
         (_ct, "CT"),
+        (_tensors, "tensors"),
         (lambda: (scenes.volume(0, "ep2d_diff_ADC"), {}), "ADC"),
         (lambda: (scenes.volume(0, "head"), {}), "[Kk]ind"),
         (lambda: (scenes.dwi(), {"kind": "panoramic"}), "single"),

@@ -68,7 +68,7 @@ def test_one_click_from_an_open_image_to_a_comparison(app, ui):
     assert ui.progressBar.visible
     assert not ui.inputSelector.enabled
     app.run_until(lambda: ui.denoiseButton.text == "Denoise")
-    assert ui.resultNote.text.startswith("pan denoised: model panoramic")
+    assert ui.resultNote.text.startswith("pan denoised\nModel panoramic")
     assert len(app.layoutManager().visible()) == 2
     assert not ui.saveButton.enabled
 
@@ -77,7 +77,7 @@ def test_noise_slider_starts_at_the_estimate_and_is_logarithmic(app, ui, run):
     ui.inputSelector.setCurrentNode(scenes.radiograph())
     app.run_until(lambda: ui.noiseNote.text.startswith("Measured"))
     expected = estimate_noise(scenes.picture(), "panoramic")
-    assert f"{expected.percent:.2f} %" in ui.noiseNote.text
+    assert f"{expected.percent:.2f}%" in ui.noiseNote.text
     assert not ui.noiseSlider.enabled
     ui.automaticBox.click()
     assert ui.noiseSpin.value == pytest.approx(np.clip(expected.percent, 0.1, 50), abs=0.01)
@@ -152,7 +152,7 @@ def test_clinical_exam_of_separate_volumes(ui, run):
     assert ui.statusLabel.text.startswith("ADC: This is an ADC map")
     ui.seriesList.item(1).setCheckState(qt.Qt.Unchecked)
     ui.seriesList.item(0).setCheckState(qt.Qt.Checked)
-    assert ui.inputNote.text.endswith("In order: <b>plain</b>, trace.")
+    assert ui.inputNote.text.endswith("in order:\n<b>plain</b>\ntrace")
     assert not ui.adcBox.enabled
     for typed, complaint in (("0, lots", "'lots' is not"), ("0, 1,000", "3 b-values for 2")):
         type_into(ui.bvalsEdit, typed)
@@ -257,7 +257,7 @@ def test_a_scene_of_format_version_1_opens(app, ui, panel):
     )
     report = (
         '{"model": "panoramic", "device": "the CPU", "noise_percent": 2.5, "span": 200.0, '
-        '"warnings": ["Take care."]}'
+        '"warnings": ["Take care."], "untouched": []}'
     )
     for name, text in (("Content", "denoised"), ("Settings", stored), ("Report", report)):
         result.SetAttribute(f"NoiseAwareDenoise.{name}", text)

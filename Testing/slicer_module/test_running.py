@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import slicer
 
 from noise_aware_denoise import DenoiseError
 from Testing.slicer_module import scenes
@@ -39,10 +40,10 @@ def temporary(logic, tmp_path, monkeypatch):
 
 @pytest.fixture
 def under_way(app, ui, logic):
-    """Start a run, and return its input once the worker has the job and is held there."""
+    """Start a long run, and return its input once the panel names the device."""
 
-    def under_way(node=None):
-        node = node or scenes.radiograph(np.tile(scenes.picture(), (6, 6)))
+    def under_way():
+        node = scenes.radiograph(np.tile(scenes.picture(), (20, 20)))
         ui.inputSelector.setCurrentNode(node)
         ui.denoiseButton.click()
         app.run_until(lambda: ui.statusLabel.text.startswith("Denoising on"))
@@ -107,10 +108,10 @@ for _ in worker.call("denoise", arguments, [numpy.ones((1, 9, 9, 1))]):
 """
     folder = Path(sys.modules["NoiseAwareDenoise"].__file__).parent
     environment = {**os.environ, "TMPDIR": str(temporary)}
-    slicer = subprocess.run(
+    killed = subprocess.run(
         [sys.executable, "-c", script], cwd=folder, env=environment, capture_output=True
     )
-    app.run_until(lambda: not alive(int(slicer.stdout)), 60)
+    app.run_until(lambda: not alive(int(killed.stdout)), 60)
     assert not list(temporary.iterdir())
 
 
@@ -132,7 +133,7 @@ def test_a_mishap_is_explained_and_the_next_run_works(
     elif mishap == "deleted":
         app.scene.RemoveNode(node)
     elif mishap == "edited":
-        scenes.slicer.util.updateVolumeFromArray(node, scenes.picture()[None])
+        slicer.util.updateVolumeFromArray(node, scenes.picture()[None])
     else:
         app.scene.Clear(0)
     app.run_until(lambda: ui.denoiseButton.text == "Denoise")
@@ -159,6 +160,18 @@ def test_one_run_at_a_time(logic, ui):
     with pytest.raises(DenoiseError, match="Another image"):
         logic.denoise(node)
     assert logic.runner.wait(logic.runner.job).inputs == [node]
+
+
+def test_a_run_from_the_console_shows_in_the_panel(app, logic, ui):
+    from NoiseAwareDenoiseLib.settings import Settings
+
+    ui.inputSelector.setCurrentNode(node := scenes.radiograph())
+    job = logic.start_denoise([node], Settings())
+    app.processEvents()
+    assert ui.denoiseButton.text == "Cancel"
+    logic.runner.wait(job)
+    app.processEvents()
+    assert (ui.denoiseButton.text, ui.compareButton.text) == ("Denoise", "Compare")
 
 
 def test_an_unwritable_temporary_folder_is_named(logic, temporary):

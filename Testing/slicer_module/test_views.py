@@ -99,7 +99,7 @@ def test_every_view_shows_the_same_volume_on_one_window(app, run, ui, panel, bui
         ui.volumeSlider.value = volume
         original, denoised = (view.astype(int) for view in rendered(app))
         assert np.abs(original - denoised).max() <= 2
-        assert original[..., 0].std() > 20
+        assert np.percentile(original[..., 0], 99) > 150, "the window does not suit the volume"
         seen.append(original)
     assert np.abs(seen[0] - seen[1]).mean() > 2
 

@@ -1,9 +1,12 @@
 """The DICOM files that a node was loaded from."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import slicer
+
+from noise_aware_denoise.files.formats import format_by_content
 
 from .loading import LOADED_FROM
 from .volumes import Node, frames
@@ -20,14 +23,27 @@ def source_files(node: Node) -> list[str]:
 def header(node: Node) -> Any:
     """The elements of a node's first DICOM file, to be read with `get`. Empty if there is none."""
     files = _recorded_files(node, first_only=True)
-    if not files:
+    return file_header(Path(files[0])) if files else {}
+
+
+def file_header(path: Path) -> Any:
+    try:
+        return _read_header(path, path.stat().st_mtime_ns) if _is_dicom(str(path)) else {}
+    except Exception:  # the file is gone or damaged, and a node is then judged by its voxels alone
         return {}
+
+
+def compression(elements: Any) -> str:
+    """The name of a header's transfer syntax."""
+    syntax = elements.file_meta.get("TransferSyntaxUID") if elements else None
+    return syntax.name if syntax else ""
+
+
+@lru_cache(maxsize=256)
+def _read_header(path: Path, _modified: int) -> Any:
     import pydicom
 
-    try:
-        return pydicom.dcmread(files[0], stop_before_pixels=True, force=True)
-    except Exception:  # the file is gone or damaged, and the node is judged by its voxels alone
-        return {}
+    return pydicom.dcmread(str(path), stop_before_pixels=True, force=True)
 
 
 def _recorded_files(node: Node, first_only: bool = False) -> list[str]:
@@ -49,8 +65,6 @@ def _recorded_files(node: Node, first_only: bool = False) -> list[str]:
 
 
 def _is_dicom(path: str) -> bool:
-    from noise_aware_denoise.files.formats import format_by_content
-
     try:
         return format_by_content(Path(path)) == "dicom"
     except OSError:

@@ -2,13 +2,14 @@
 
 import re
 from contextlib import suppress
-from typing import Any
 
 from vtk.util.numpy_support import vtk_to_numpy
 
 from noise_aware_denoise import DenoiseError
+from noise_aware_denoise.files.nrrd_table import read_table
 
 from ..settings import parse_bvals
+from . import dicom
 from .volumes import DWI, Node
 
 _B_IN_NAME = re.compile(r"(?<![a-z\d])b[ _=-]?(\d{1,5})(?![\d.])", re.IGNORECASE)
@@ -21,11 +22,8 @@ def table_of(node: Node, count: int) -> tuple[list[float] | None, list[list[floa
         return vtk_to_numpy(node.GetBValues()).ravel().tolist(), directions.tolist()
     attributes = {name: node.GetAttribute(name) for name in node.GetAttributeNames()}
     with suppress(DenoiseError, ValueError):  # a table that does not fit is no table
-        if "DWMRI_b-value" in attributes:  # a diffusion NRRD that was loaded as a sequence
-            from noise_aware_denoise.files.nrrd_table import read_table
-
-            if table := read_table(attributes, count):
-                return table[0].tolist(), table[1].tolist()
+        if table := read_table(attributes, count):  # a diffusion NRRD loaded as a sequence
+            return table[0].tolist(), table[1].tolist()
         if attributes.get("MultiVolume.FrameIdentifyingDICOMTagName", "").endswith(".B-value"):
             labels = parse_bvals(attributes.get("MultiVolume.FrameLabels", ""))
             if labels and len(labels) == count:
@@ -33,9 +31,24 @@ def table_of(node: Node, count: int) -> tuple[list[float] | None, list[list[floa
     return None, None
 
 
-def b_value_of(volume: Node, header: Any) -> float | None:
-    """A lone volume's b-value, from its DICOM header or a name such as "trace b1000"."""
-    if (stated := header.get("DiffusionBValue")) is not None:
-        return float(stated)
+def bvals_in_headers(volumes: list[Node]) -> list[float] | None:
+    """Each volume's b-value from its DICOM header, or None unless all of them state one."""
+    bvals = []
+    for volume in volumes:
+        header = dicom.header(volume)
+        if header.get("Modality") != "MR":
+            return None
+        from noise_aware_denoise.files.dicom.frames import slices_of
+
+        try:
+            bvals.append(next(slices_of(header, 0)).bval)
+        except DenoiseError:
+            return None
+    stated = [b for b in bvals if b is not None]
+    return stated if len(stated) == len(volumes) else None
+
+
+def bvals_in_name(volume: Node) -> list[float] | None:
+    """The b-value of a volume with a name such as "trace b1000"."""
     named = _B_IN_NAME.findall(volume.GetName() or "")
-    return float(named[0]) if len(named) == 1 else None
+    return [float(named[0])] if len(named) == 1 else None

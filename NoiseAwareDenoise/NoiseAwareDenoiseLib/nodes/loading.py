@@ -12,6 +12,7 @@ from .volumes import PREFIX, Node
 
 SAMPLE_NAMES = ("Sample radiograph", "Sample diffusion scan")
 LOADED_FROM = PREFIX + "LoadedFrom"  # the DICOM files, one a line
+COMPUTED_VOLUMES = PREFIX + "ComputedVolumes"  # those that the headers call maps, such as ADC
 
 
 class LoadedScan:
@@ -26,6 +27,10 @@ class LoadedScan:
     def publish(self, reply: Message) -> Node:
         if reply["dicom"]:
             self.node.SetAttribute(LOADED_FROM, reply["dicom"])
+        if reply["passthrough"]:
+            self.node.SetAttribute(COMPUTED_VOLUMES, str(reply["passthrough"]))
+        if reply["record"]:
+            self.node.SetAttribute(PREFIX + "Record", reply["record"])
         return _show(self.node, reply["name"])
 
 

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from noise_aware_denoise import DenoiseError
 from noise_aware_denoise.adc import fitted_bvals
+from noise_aware_denoise.files import Scan
+from noise_aware_denoise.files.pixels import made_grey
 from noise_aware_denoise.limits import KINDS, check_size
-from noise_aware_denoise.suitability import Facts, Verdict, assess, is_colour
+from noise_aware_denoise.suitability import Facts, Verdict
 
-from . import dicom, volumes
-from .gradients import b_value_of, table_of
-from .publish import CONTENT, DENOISED
+from . import volumes
+from .part import Part
+from .publish import CONTENT
 from .volumes import Node
 
 _SCALAR = "vtkMRMLScalarVolumeNode"
@@ -70,7 +72,7 @@ def inspect(chosen: list[Node], kind: str | None = None, bvals: Any = None) -> S
     if not all(volumes.same_grid(frames[0], frame) for frame in frames):
         raise DenoiseError("The volumes are not all on one grid. Denoise each by itself.")
 
-    parts = [_Part(node) for node in nodes]
+    parts = [Part(node) for node in nodes]
     count = sum(part.count for part in parts)
     grid = frames[0].GetImageData().GetDimensions()
     verdict, subject = max(((part.verdict, part.node) for part in parts), key=_gravity)
@@ -100,7 +102,7 @@ def inspect(chosen: list[Node], kind: str | None = None, bvals: Any = None) -> S
         check_size((*grid, count), kind)
 
     warnings = [f"{reason} It was denoised only because its kind was chosen."] * verdict.refused
-    if any(node.GetAttribute(CONTENT) == DENOISED for node in nodes):
+    if any(part.was_denoised for part in parts):
         warnings.append("This image was already denoised. Doing so twice removes detail.")
     bvecs = parts[0].bvecs if len(parts) == 1 and kind == "dwi" else None
     return Source(
@@ -140,50 +142,11 @@ def companions(node: Node) -> list[Node]:
     return [other for other in others if is_plain(other) and volumes.same_grid(node, other)]
 
 
-class _Part:
-    """One node of a Source."""
-
-    def __init__(self, node: Node) -> None:
-        self.node = node
-        frames, header = volumes.frames(node), dicom.header(node)
-        first = frames[0]
-        is_tensor = first.IsA("vtkMRMLDiffusionTensorVolumeNode")
-        is_picture = volumes.is_picture(first)
-        block = None if is_tensor else volumes.voxels(first)
-        components = 1 if block is None or is_picture else block.shape[3]
-        self.count = components * len(frames)
-        self.bvals, self.bvecs = table_of(node, self.count)
-        image_type = header.get("ImageType") or ()
-        grid = first.GetImageData().GetDimensions()
-        facts = Facts(
-            (*grid, self.count) if self.count > 1 else grid,
-            modality=str(header.get("Modality") or ""),
-            image_type=(image_type,) if isinstance(image_type, str) else tuple(image_type),
-            name=node.GetName() or "",
-            has_bvals=self.bvals is not None or bool(header.get("DiffusionBValue")),
-            spacing=first.GetSpacing(),
-            is_label=bool(first.IsA("vtkMRMLLabelMapVolumeNode")),
-            is_colour=block is not None and is_picture and is_colour(block),
-            is_tensor=bool(is_tensor),
-        )
-        content = node.GetAttribute(CONTENT)
-        if content and content != DENOISED:
-            self.verdict = Verdict(None, f"This is a computed map ({content}).", refused=True)
-        elif block is None or (len(frames) > 1 and block.shape[3] > 1):
-            reason = "Its voxels are tensors or vectors. Choose the scan that it came from."
-            self.verdict = Verdict(None, reason, refused=True, final=True)
-        else:
-            self.verdict = assess(facts, block[..., 0].T)
-        if self.bvals is None and self.count == 1:
-            b_value = b_value_of(node, header)
-            self.bvals = None if b_value is None else [b_value]
-
-
 def _gravity(judged: tuple[Verdict, Node]) -> tuple[bool, bool]:
     return judged[0].final, judged[0].refused
 
 
-def _joined_bvals(parts: list[_Part]) -> list[float] | None:
+def _joined_bvals(parts: list[Part]) -> list[float] | None:
     bvals = [b for part in parts for b in part.bvals or ()]
     complete = all(part.bvals for part in parts)
     # Volumes of one exam that all say "b1000" are named after the protocol.
@@ -204,9 +167,6 @@ def _has_image(node: Node) -> bool:
 
 
 def _grey(picture: Node) -> NDArray:
-    from noise_aware_denoise.files import Scan
-    from noise_aware_denoise.files.pixels import made_grey
-
     block = volumes.voxels(picture)
     channels = block.reshape(-1, *block.shape[2:])
     return made_grey(Scan(channels, Facts(()), ()), channels).array.reshape(*block.shape[:3], 1)

@@ -20,13 +20,15 @@ if TYPE_CHECKING:
     from .panel import Panel
 
 _KIND_NAMES = {"panoramic": "Panoramic radiograph", "dwi": "Diffusion MRI"}
-_FILTERS = "Diffusion scans (*.nii *.nii.gz *.nrrd *.nhdr);;All files (*)"
+_FILTERS = "Diffusion scans (*.nii *.nii.gz *.nrrd *.nhdr);;DICOM, any one file of the series (*)"
 
 
 class InputSection(Section):
-    """Attributes:
-    source: What the chosen nodes hold; None if they cannot be read as one image.
-    problem: Why the input cannot be denoised as it is; empty if it can.
+    """Chooses what is denoised.
+
+    Attributes:
+        source: What the chosen nodes hold; None if they cannot be read as one image.
+        problem: Why the input cannot be denoised as it is; empty if it can.
     """
 
     def __init__(self, panel: "Panel") -> None:
@@ -78,7 +80,8 @@ class InputSection(Section):
     def _load(self) -> None:
         path = qt.QFileDialog.getOpenFileName(self.panel.form, "Load diffusion", "", _FILTERS)
         if path:
-            self.panel.logic.start_load(path, self.panel.follower(self._loaded))
+            with self.panel.locked():
+                self.panel.logic.start_load(path, self.panel.follower(self._loaded))
 
     def _loaded(self, job: Job) -> None:
         self.choose(job.value)
@@ -99,7 +102,8 @@ class InputSection(Section):
         self._image = nodes[0] if nodes else None
         ui.inputSelector.setCurrentNode(self._image)
         detected = _KIND_NAMES.get(source.detected or "") if source else None
-        ui.kindBox.setItemText(0, f"Detected: {detected}" if detected else "Not detected")
+        undetected = "Not detected" if nodes else "Detected from the image"
+        ui.kindBox.setItemText(0, f"Detected: {detected}" if detected else undetected)
         ui.kindBox.currentIndex = (None, *KINDS).index(settings.kind)
         ui.kindBox.enabled = bool(nodes)
 
@@ -107,11 +111,15 @@ class InputSection(Section):
         self._list(companions(nodes[0]) if may_be_series or len(nodes) > 1 else [], nodes[1:])
         show_row(bool(self._listed), ui.seriesCaption, ui.seriesList)
         show_row(source is not None and source.kind == "dwi", ui.bvalsCaption, ui.bvalsEdit)
-        if not self._typed_for:
-            bvals = settings.bvals or (source.bvals if source else None) or []
-            ui.bvalsEdit.text = ", ".join(f"{round(b, 1):g}" for b in bvals)
+        bvals = settings.bvals or (source.bvals if source else None) or []
+        text = ", ".join(f"{round(b, 1):g}" for b in bvals)
+        if not self._typed_for and ui.bvalsEdit.text != text:
+            ui.bvalsEdit.text = text
             ui.bvalsEdit.cursorPosition = 0
-        show_text(ui.inputNote, _describe(source) if source else "")
+        note = _describe(source) if source else ""
+        if self._listed and len(nodes) == 1:
+            note += " Tick any others of the same exam."
+        show_text(ui.inputNote, note)
 
     @property
     def obstacle(self) -> str:
@@ -145,7 +153,8 @@ def _describe(source: Source) -> str:
     if source.kind == "panoramic":
         return f"{text} pixels."
     if len(source.nodes) > 1:
-        return f"{text} voxels. In order: {', '.join(node.GetName() for node in source.nodes)}."
+        names = "\n".join(node.GetName() for node in source.nodes)
+        return f"{text} voxels. The b-values are for, in order:\n{names}"
     if source.count == 1:
         return f"{text} voxels, one volume."
     directions = "with" if source.bvecs else "without"

@@ -28,9 +28,11 @@ _SWITCHES = {
 
 
 class ModelSection(Section):
-    """Attributes:
-    entry: The chosen model; None if there is no kind yet, or the model cannot be used.
-    obstacle: Why it cannot be used.
+    """Chooses how it is denoised.
+
+    Attributes:
+        entry: The chosen model; None if there is no kind yet, or the model cannot be used.
+        obstacle: Why it cannot be used.
     """
 
     def __init__(self, panel: "Panel") -> None:
@@ -54,7 +56,8 @@ class ModelSection(Section):
             return
         filters = "Weight files (*.safetensors)"
         if path := qt.QFileDialog.getOpenFileName(self.panel.form, "Weight file", "", filters):
-            install.ensure(install.FOR_DENOISING)  # reading its header takes safetensors
+            with self.panel.locked():
+                install.ensure(install.FOR_DENOISING)  # reading its header takes safetensors
             self.choices.change(model=path)
 
     def _choose_options(self) -> None:
@@ -82,8 +85,9 @@ class ModelSection(Section):
         ui.maskSelector.setCurrentNode(self._mask)
         for field, box in _SWITCHES.items():
             getattr(ui, box).checked = getattr(settings, field)
-        ui.adcBox.enabled = source is not None and source.gives_adc
-        ui.adcBox.text = "ADC maps" if ui.adcBox.enabled else "ADC maps (need two b-values)"
+        gives_adc = source is not None and source.gives_adc
+        ui.adcBox.enabled = gives_adc
+        ui.adcBox.text = "ADC maps" if gives_adc else "ADC maps (need two b-values)"
         ui.keepFloorBox.enabled = kind == "dwi"
 
     def _find(self, model: str | None, kind: str | None) -> None:

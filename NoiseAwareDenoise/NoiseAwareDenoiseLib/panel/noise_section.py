@@ -81,7 +81,6 @@ class NoiseSection(Section):
             self.estimate = job.value
             if self._awaits_estimate and self.choices.settings.noise_level != "auto":
                 self._set(job.value.percent)
-        self.panel.refresh_soon()
 
     def refresh(self) -> None:
         self._measure()
@@ -109,14 +108,16 @@ class NoiseSection(Section):
         if not entry.takes_noise_level:
             return f"{entry.name} takes no noise level: it was trained for one kind of noise."
         if estimate is None:
+            if self.panel.logic.runner.busy:
+                return ""
             if self._measuring:
                 return "Measuring the noise. You need not wait."
             return self._job.error if self._job and self._job.error else "Not measured yet."
         sigma = "\N{GREEK SMALL LETTER SIGMA}"
         if chosen is None:
-            return f"Measured: {estimate.percent:.2f} %, {sigma} = {_units(estimate.sigma)}."
+            return f"Measured: {estimate.percent:.2f}%, {sigma} = {_units(estimate.sigma)}."
         units = _units(chosen / 100 * estimate.span)
-        return f"{sigma} = {units}. Measured: {estimate.percent:.2f} %."
+        return f"{sigma} = {units}. Measured: {estimate.percent:.2f}%."
 
 
 def _units(sigma: float) -> str:

@@ -1,6 +1,7 @@
 """The panel: its sections, the Denoise button, and following the scene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -24,9 +25,11 @@ from .section import show_text
 
 
 class Panel(slicer.util.VTKObservationMixin):
-    """Attributes:
-    entered: Whether the module is the one on show.
-    status: How the last thing that the user asked for ended.
+    """Each action of the user's ends in one `refresh` of the whole panel.
+
+    Attributes:
+        entered: Whether the module is the one on show.
+        status: How the last thing that the user asked for ended.
     """
 
     def __init__(self, form: Any, logic: Logic, parameter_node: Callable[[], Node]) -> None:
@@ -37,10 +40,10 @@ class Panel(slicer.util.VTKObservationMixin):
         self.entered = False
         self.status = ""
         self._failed = False
-        self._cancellable = True
         self._refreshing = False
         self._may_resume = True
         self._refresh_later = single_shot(0, self.refresh)
+        logic.runner.on_change = self.refresh_soon
         self._selection = slicer.app.applicationLogic().GetSelectionNode()
         self._active_id = self._selection.GetActiveVolumeID() if self.choices.inputs else None
 
@@ -80,28 +83,28 @@ class Panel(slicer.util.VTKObservationMixin):
 
         widget.connect(signal, handle)
 
-    def follower(
-        self, on_done: Callable[[Job], None], cancellable: bool = True
-    ) -> Callable[[Job], None]:
-        """An `on_change` for a job, which shows its progress and how it ended."""
+    def follower(self, on_done: Callable[[Job], None]) -> Callable[[Job], None]:
+        """An `on_end` for a job, which shows how it ended."""
         self.forget_status()
-        self._cancellable = cancellable
 
         def conclude(job: Job) -> None:
             if job.state == "failed":
                 raise DenoiseError(job.error)
             if job.state == "done":
                 on_done(job)
-            elif cancellable:
+            else:
                 self.status = "Cancelled. Nothing was changed."
 
-        def follow(job: Job) -> None:
-            if job.state == "running":
-                self._refresh_run()
-            else:
-                self._attempt(lambda: conclude(job))
+        return lambda job: self._attempt(lambda: conclude(job))
 
-        return follow
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Around what may install: that handles events, and a click must not start it twice."""
+        self.form.enabled = False
+        try:
+            yield
+        finally:
+            self.form.enabled = True
 
     def forget_status(self) -> None:
         self.status, self._failed = "", False
@@ -116,7 +119,7 @@ class Panel(slicer.util.VTKObservationMixin):
 
     def _denoise_or_cancel(self) -> None:
         if self.logic.runner.busy:
-            self.logic.runner.cancel()
+            self.logic.runner.shut_down()
             return
         settings = self.choices.settings
         if self.model.entry and not self.model.entry.takes_noise_level:
@@ -124,12 +127,8 @@ class Panel(slicer.util.VTKObservationMixin):
         if self.result.comparison.mode == WITH_REMOVED:
             settings = replace(settings, removed=True)
         follower = self.follower(self._denoised)
-        # Installing handles events, and a second click must not start a second installer.
-        self.form.enabled = False
-        try:
+        with self.locked():
             self.logic.start_denoise(self.choices.inputs, settings, self.choices.mask, follower)
-        finally:
-            self.form.enabled = True
 
     def _denoised(self, job: Job) -> None:
         self.noise.learn(job.value.report)
@@ -189,7 +188,7 @@ class Panel(slicer.util.VTKObservationMixin):
             fraction = job.progress.fraction
             ui.progressBar.maximum = 0 if fraction is None else 100  # 0 shows only activity
             ui.progressBar.value = round(100 * (fraction or 0))
-            ui.denoiseButton.enabled = self._cancellable
+            ui.denoiseButton.enabled = job.cancellable
             ui.denoiseButton.toolTip = "Stop. Nothing is added or changed."
             show_text(ui.statusLabel, job.progress.text)
         else:

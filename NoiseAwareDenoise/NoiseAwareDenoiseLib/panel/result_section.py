@@ -6,7 +6,7 @@ import qt
 
 from ..jobs import Job
 from ..nodes import volumes
-from ..nodes.dicom import NO_DICOM, source_files
+from ..nodes.dicom import NO_DICOM, header
 from ..outcome import Outcome
 from ..views.comparison import FADE, MODES, PAIR, WITH_REMOVED, Comparison
 from .section import Section, show_row, show_text
@@ -65,8 +65,9 @@ class ResultSection(Section):
         assert self.outcome
         folder = qt.QFileDialog.getExistingDirectory(self.panel.form, "Save as DICOM in")
         if folder:
-            follower = self.panel.follower(self._saved, cancellable=False)
-            self.panel.logic.start_save_dicom(self.outcome, folder, follower)
+            follower = self.panel.follower(self._saved)
+            with self.panel.locked():
+                self.panel.logic.start_save_dicom(self.outcome, folder, follower)
 
     def _saved(self, job: Job) -> None:
         self.panel.status = f"Saved as {job.value}"
@@ -76,7 +77,7 @@ class ResultSection(Section):
         outcome = self.panel.logic.latest_outcome(volumes.whole(nodes[0])) if nodes else None
         if outcome is not self.outcome:
             self.outcome = outcome
-            self._from_dicom = outcome is not None and all(map(source_files, outcome.inputs))
+            self._from_dicom = outcome is not None and all(map(header, outcome.inputs))
         if comparison.outcome not in (None, outcome):
             comparison.close()
         ui.resultSection.visible = outcome is not None
@@ -85,9 +86,9 @@ class ResultSection(Section):
             return
 
         report = outcome.report
-        names = ", ".join(node.GetName() for node in outcome.results)
+        names = "\n".join(node.GetName() for node in outcome.results)
         ui.resultNote.text = (
-            f"{names}: model {report.model}, noise {report.noise_percent:.2f} %, "
+            f"{names}\nModel {report.model}, noise {report.noise_percent:.2f}%, "
             f"on {report.device}."
             + ("" if outcome.can_blend else " It was saved at strength 0: denoise again.")
         )

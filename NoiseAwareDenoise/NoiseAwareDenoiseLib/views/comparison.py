@@ -14,6 +14,7 @@ from ..nodes.volumes import Node
 from ..outcome import Outcome
 from ..timers import single_shot
 from . import framing
+from .display_link import DisplayLink
 from .layouts import LAYOUTS, register_layouts, view_tag
 
 PAIR, WITH_REMOVED, FADE = MODES = (
@@ -21,15 +22,10 @@ PAIR, WITH_REMOVED, FADE = MODES = (
     ("Original", "Denoised", "Removed"),
     ("Fade",),
 )
-# Display node class: what it calls the volume of a series that it shows.
-_COMPONENTS = {
-    "vtkMRMLDiffusionWeightedVolumeDisplayNode": "DiffusionComponent",
-    "vtkMRMLMultiVolumeDisplayNode": "FrameComponent",
-}
 
 
 class Comparison(slicer.util.VTKObservationMixin):
-    """Slicer's own links keep pan, zoom and slice in step; this adds the window and the volume.
+    """Slicer's own links keep pan, zoom and slice in step, and a DisplayLink the rest.
 
     Attributes:
         outcome: What is being compared; None while the comparison is closed.
@@ -47,7 +43,7 @@ class Comparison(slicer.util.VTKObservationMixin):
         self._on_change = on_change
         self._previous_layout = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
         self._shown: dict[str, Node] = {}
-        self._copying = False
+        self._link: DisplayLink | None = None
         self._pose: framing.Pose | None = None
         # A view gets its size from the event loop, and can be fitted only then.
         self._fit_later = single_shot(50, self._fit)
@@ -63,7 +59,7 @@ class Comparison(slicer.util.VTKObservationMixin):
         layout = LAYOUTS[mode, radiograph and framing.is_wide(volumes.shown(outcome.inputs[0]))]
         same_image = self.outcome is not None and self.outcome.inputs == outcome.inputs
         refit = manager.layout != layout or not same_image
-        self.removeObservers()
+        self._release()
         if not same_image:
             weighted = [b >= B0_THRESHOLD for b in outcome.settings.bvals or ()]
             self.volume = weighted.index(True) if any(weighted) else 0
@@ -87,13 +83,17 @@ class Comparison(slicer.util.VTKObservationMixin):
     def resume(self, outcome: Outcome | None) -> None:
         """Take up a comparison that a scene was saved in."""
         manager = slicer.app.layoutManager()
-        for (mode, _), layout in LAYOUTS.items():
-            if outcome and not self.outcome and manager and manager.layout == layout:
-                self.open(outcome, mode)
+        modes = {layout: mode for (mode, _), layout in LAYOUTS.items()}
+        if self.outcome or not manager or manager.layout not in modes:
+            return
+        if outcome:
+            self.open(outcome, modes[manager.layout])
+        else:
+            self.close()
 
     def close(self) -> None:
         """Return to the layout from before, unless the user has chosen another."""
-        self.removeObservers()
+        self._release()
         self._fit_later.stop()
         self.outcome, self._shown = None, {}
         manager = slicer.app.layoutManager()
@@ -102,7 +102,7 @@ class Comparison(slicer.util.VTKObservationMixin):
 
     def select_volume(self, volume: int) -> None:
         assert self.outcome
-        self.removeObservers()
+        self._release()
         self.volume = volume
         index, component = self._places()[volume]
         nodes = [self.outcome.inputs[index], self.outcome.results[index]]
@@ -113,16 +113,12 @@ class Comparison(slicer.util.VTKObservationMixin):
         self._shown = dict(zip(WITH_REMOVED, map(volumes.shown, nodes), strict=False))
         self._fill_views()
 
-        displays = self._displays()
-        if name := _COMPONENTS.get(displays[0].GetClassName()):
-            getattr(displays[0], f"Set{name}")(component)
-        elif nodes[0].IsA(volumes.SEQUENCE):
-            browser = volumes.browser_of(nodes[0])
-            browser.SetSelectedItemNumber(component)
-            self.addObserver(browser, vtk.vtkCommand.ModifiedEvent, self._follow_browser)
-        self._copy_display(displays[0])
-        for display in displays:
-            self.addObserver(display, vtk.vtkCommand.ModifiedEvent, self._copy_display)
+        link = self._link = DisplayLink(nodes, self._note_volume)
+        if not self.adc and link.component != component:
+            # An unweighted volume is several times brighter than a weighted one.
+            bvals, before = self.outcome.settings.bvals, volume - component + link.component
+            same_shell = bvals and abs(bvals[before] - bvals[volume]) < B0_THRESHOLD
+            link.show_component(component, new_window=not same_shell)
         layout = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
         for node in (layout, *(logic.GetSliceCompositeNode() for logic in self._logics())):
             self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._check_soon)
@@ -136,6 +132,12 @@ class Comparison(slicer.util.VTKObservationMixin):
     def volume_count(self) -> int:
         return len(self._places()) if self.outcome and self.outcome.intact else 0
 
+    def _release(self) -> None:
+        self.removeObservers()
+        if self._link:
+            self._link.removeObservers()
+        self._link = None
+
     def _places(self) -> list[tuple[int, int]]:
         """For each volume of the series: which node holds it, and where in that node."""
         assert self.outcome
@@ -148,9 +150,6 @@ class Comparison(slicer.util.VTKObservationMixin):
     def _logics(self) -> list[Any]:
         manager = slicer.app.layoutManager()
         return [manager.sliceWidget(view_tag(view)).sliceLogic() for view in self.mode]
-
-    def _displays(self) -> list[Node]:
-        return [node.GetDisplayNode() for node in self._shown.values()]
 
     def _layers(self, view: str) -> tuple[str, str | None]:
         if view == "Fade":
@@ -182,30 +181,6 @@ class Comparison(slicer.util.VTKObservationMixin):
                 logic.FitSliceToAll()
                 logic.SnapSliceOffsetToIJK()
 
-    def _copy_display(self, source: Node, _event: str = "") -> None:
-        displays = self._displays()
-        if self._copying or not all(displays):
-            return
-        self._copying = True
-        try:
-            if name := _COMPONENTS.get(source.GetClassName()):
-                component = getattr(source, f"Get{name}")()
-                for display in displays:
-                    getattr(display, f"Set{name}")(component)
-                self._note_volume(component)
-            # What was removed is far fainter than the image, and keeps a window of its own.
-            if source in displays[:2] and all(map(_has_window, displays[:2])):
-                window = source.GetWindow(), source.GetLevel()
-                for display in displays[:2]:
-                    if (display.GetWindow(), display.GetLevel()) != window:
-                        display.AutoWindowLevelOff()
-                        display.SetWindowLevel(*window)
-        finally:
-            self._copying = False
-
-    def _follow_browser(self, browser: Node, _event: str) -> None:
-        self._note_volume(browser.GetSelectedItemNumber())
-
     def _note_volume(self, volume: int) -> None:
         if volume != self.volume:
             self.volume = volume
@@ -219,12 +194,10 @@ class Comparison(slicer.util.VTKObservationMixin):
         if not self.outcome:
             return
         layers = [logic.GetSliceCompositeNode() for logic in self._logics()]
-        shown = [(each.GetBackgroundVolumeID(), each.GetForegroundVolumeID()) for each in layers]
+        shown = [
+            (each.GetBackgroundVolumeID(), each.GetForegroundVolumeID() or None) for each in layers
+        ]
         ours = slicer.app.layoutManager().layout in LAYOUTS.values()
         if not ours or shown != [self._layers(view) for view in self.mode]:
             self.close()
             self._on_change()
-
-
-def _has_window(display: Node) -> bool:
-    return bool(display.IsA("vtkMRMLScalarVolumeDisplayNode"))

@@ -51,6 +51,7 @@ def serve(folder: Path) -> None:
         finish(transfer.write_blocks(folder / job / transfer.OUTPUT, blocks))
         return {**reply, "layout": transfer.layout_of(blocks)}
 
+    report("", "Started", None)  # which tells Slicer the process id
     while True:
         job = jobs.get()
         try:

@@ -10,6 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import noise_aware_denoise as engine
+from noise_aware_denoise.files import Found, describe_run, find_scans, read_scan, save_as_dicom
+from noise_aware_denoise.files.formats import format_by_content, split_name
+from noise_aware_denoise.files.gradients import to_world, unit
+from noise_aware_denoise.files.outputs import Output, write_outputs
 from noise_aware_denoise.limits import B0_THRESHOLD
 from noise_aware_denoise.noise.level import intensity_span
 
@@ -52,12 +56,14 @@ def denoise(
     result = engine.denoise(
         array, kind, mask=mask, progress=lambda done: report(text, round(done, 2)), **options
     )
+    scales = result.volume_scales
     summary = {
         "model": result.model,
         "device": _device_name(result.device),
         "noise_percent": float(result.noise_percent),
         "span": intensity_span(array, options["bvals"]),
         "warnings": list(result.warnings),
+        "untouched": [] if scales is None else np.flatnonzero(scales == 0).tolist(),
     }
     image = from_engine(result.image, kind, blocks[:-1] if masked else blocks)
     return {"report": summary}, image + from_engine(result.sigma, kind, [blocks[0][..., :1]])
@@ -66,12 +72,8 @@ def denoise(
 def load(_blocks: list[NDArray], report: Report, path: str) -> Answer:
     """Gives one block for a scan with directions, and otherwise a block for each volume."""
     report("Loading…", None)
-    from noise_aware_denoise.files import read_scan
-    from noise_aware_denoise.files.formats import format_by_content, split_name
-    from noise_aware_denoise.files.gradients import to_world, unit
-
     try:
-        scan = read_scan(path, kind="dwi")
+        scan = read_scan(_whole_series(Path(path)), kind="dwi")
     except engine.DenoiseError as error:  # the panel has no options to name a table with
         raise engine.DenoiseError(re.sub(r",? with --\w+", "", str(error))) from error
     affine, directions = scan.affine_or_default(), None
@@ -86,13 +88,22 @@ def load(_blocks: list[NDArray], report: Report, path: str) -> Answer:
             directions = None
     is_dicom = format_by_content(scan.sources[0]) == "dicom"
     reply = {
-        "name": split_name(Path(path))[0],
+        "name": (is_dicom and scan.facts.name) or split_name(Path(path))[0],
         "affine": affine.tolist(),
         "bvals": None if scan.bvals is None else scan.bvals.tolist(),
         "bvecs": None if directions is None else directions.tolist(),
         "dicom": "\n".join(map(str, scan.sources)) if is_dicom else "",
+        "passthrough": list(map(int, scan.passthrough)),
+        "record": scan.record,
     }
     return reply, [series] if directions is not None else np.split(series, scan.volumes, axis=3)
+
+
+def _whole_series(path: Path) -> Path | Found:
+    """A file dialog picks one file, which for DICOM stands for its series."""
+    if path.is_file() and format_by_content(path) == "dicom":
+        return next((found for found in find_scans(path.parent) if path in found.files), path)
+    return path
 
 
 def save_dicom(
@@ -105,9 +116,6 @@ def save_dicom(
 ) -> Answer:
     """`blocks` has, for each part, the original's blocks and then the result's."""
     report("Saving…", None)
-    from noise_aware_denoise.files import describe_run, save_as_dicom
-    from noise_aware_denoise.files.outputs import Output, write_outputs
-
     used = Settings.from_text(settings)
     record = describe_run(
         model, noise_level=used.noise_level, strength=used.strength, keep_floor=used.keep_floor
