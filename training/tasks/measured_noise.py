@@ -15,6 +15,7 @@ from noise_aware_denoise.networks.filters import box_mean
 from noise_aware_denoise.noise.floor import add_floor, remove_floor
 
 LEAST_VOLUMES = 10
+AIR = 1.45  # sigmas; air averages 1.25, and a signal of 1 averages 1.55
 SPACE = (-3, -2, -1)
 
 
@@ -52,6 +53,7 @@ def variance_share(magnitudes: Tensor, floor: Tensor) -> Tensor:
     `magnitudes` are in units of sigma; `floor` is 1, or 0 for images that have none.
     """
     signal = remove_floor(box_mean(magnitudes, 3).clamp(max=30), floor)
+    signal *= box_mean(magnitudes, 9) > AIR * floor  # there, noise alone would pass for signal
     return 1 + signal.square() + floor - add_floor(signal, floor).square()
 
 

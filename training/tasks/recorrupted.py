@@ -162,7 +162,8 @@ def _shells(scan: PreparedScan, runner: Runner, settings: RecorruptedSettings) -
     if not shells or min(series.volumes.shape[2:]) < SIDE_MULTIPLE:
         raise DenoiseError(
             f"The noise of {scan.name} cannot be measured without a network: that takes a shell of "
-            f"{LEAST_VOLUMES} or more volumes, of {SIDE_MULTIPLE} or more pixels a side. Move it out."
+            f"{LEAST_VOLUMES} or more volumes, of {SIDE_MULTIPLE} or more pixels a side. "
+            "Move it out."
         )
     ones = series.volumes.new_ones(len(series.volumes))
     floor = floor_sigmas(series, SeriesNoise(ones, ones, ones, 1.0))[0]
