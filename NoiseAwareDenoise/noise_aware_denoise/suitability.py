@@ -130,6 +130,11 @@ def is_colour(channels: NDArray) -> bool:
     return bool(np.mean(np.ptp(rgb, axis=1) > 0.06 * np.ptp(rgb)) > 0.1)
 
 
+def comes_as_series(modality: str) -> bool:
+    """Whether files of this DICOM modality are slices of one scan, and not each a picture."""
+    return modality.upper() not in _RADIOGRAPHY | _UNTELLING
+
+
 def is_derived_map(image_type: tuple[str, ...]) -> bool:
     """Whether a DICOM ImageType is that of a computed map, such as ADC or FA."""
     return bool(_words(" ".join(image_type)) & (_ADC_WORDS | _MAP_WORDS))

@@ -45,7 +45,9 @@ def read(path: Path) -> Scan:
         if facts.is_complex:
             choose_kind(facts)
         if dtype.names:
-            raise DenoiseError("This NIfTI file holds colours. Give the scan that it was made from.")
+            raise DenoiseError(
+                "This NIfTI file holds colours. Give the scan that it was made from."
+            )
         stream.seek(max(header.get_data_offset(), header.single_vox_offset))
         array = read_array(stream, shape, dtype)
     slope, intercept = header.get_slope_inter()

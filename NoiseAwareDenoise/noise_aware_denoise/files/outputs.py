@@ -129,6 +129,5 @@ def _check_path(path: Path, output: Output, protected: set, force: bool) -> None
 
 def _unwritable(path: Path, error: OSError) -> DenoiseError:
     return DenoiseError(
-        f"Cannot write {path}: {error.strerror or error}. "
-        "Free some space, or choose another place."
+        f"Cannot write {path}: {error.strerror or error}. Free some space, or choose another place."
     )

@@ -9,7 +9,7 @@ from ..errors import DenoiseError
 from ..suitability import is_colour
 from .scan import Scan
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def quantise(image: NDArray, dtype: DTypeLike, bounds: tuple[int, int] | None = None) -> NDArray:
@@ -35,7 +35,7 @@ def made_grey(scan: Scan, channels: NDArray) -> Scan:
     """Give a scan the grey image of (rows, columns, 1 to 4) pixels, and keep the rest of them."""
     grey = channels[..., 0]
     if channels.shape[2] >= 3 and not _is_plain_grey(channels):
-        grey = quantise(channels[..., :3] @ _LUMA, channels.dtype)
+        grey = quantise(channels[..., :3] @ LUMA, channels.dtype)
     facts = replace(scan.facts, shape=grey.shape, is_colour=is_colour(channels))
     kept = channels if channels.shape[2] > 1 else None
     return replace(scan, array=np.ascontiguousarray(grey), channels=kept, facts=facts)

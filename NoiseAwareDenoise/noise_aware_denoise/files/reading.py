@@ -2,8 +2,6 @@
 
 import os
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 from ..errors import DenoiseError
 from ..suitability import assess, choose_kind
 from . import sidecars
+from .faults import explained
 from .finding import Found, only_scan, subject_by_name
 from .formats import MRTRIX_ENDINGS, format_by_content, handler, split_name
 from .scan import Scan
@@ -36,7 +35,7 @@ def read_scan(
     with explained(main):
         format = _format(files[0] if files else main)
         if format == "dicom":
-            scan = handler(format).read(files or (main,), kind, has_bvals=bval is not None)
+            scan = handler(format).read(main, files, kind, has_bvals=bval is not None)
         else:
             scan = handler(format).read(main)
         tables = [Path(file) if file else None for file in (bval, bvec)]
@@ -76,32 +75,6 @@ def read_mask(path: PathLike, scan: Scan) -> NDArray[np.bool_]:
     return inside
 
 
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Name the file in every error. Decoders raise all sorts for one that is damaged."""
-    try:
-        yield
-    except DenoiseError as error:
-        named = str(error).startswith(f"{path}: ")
-        raise DenoiseError(str(error) if named else f"{path}: {error}") from error.__cause__
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise DenoiseError(f"{path}: There is no such file or folder. Check the path.") from error
-    except PermissionError as error:
-        raise DenoiseError(f"{path}: You may not read it. Check its permissions.") from error
-    except ImportError as error:
-        raise DenoiseError(
-            f"{path}: Reading it needs the Python package {error.name}. Install that with pip."
-        ) from error
-    except MemoryError:
-        raise
-    except Exception as error:
-        cause = str(error).partition("\n")[0][:120] or type(error).__name__
-        raise DenoiseError(
-            f"{path}: The file is damaged, cut short or not what its name says ({cause}). "
-            "Copy or export it again."
-        ) from error
-
-
 def _format(path: Path) -> str:
     stem, ending = split_name(path)
     size = path.stat().st_size
@@ -110,7 +83,9 @@ def _format(path: Path) -> str:
     if not size:
         raise DenoiseError("The file is empty. Copy or export it again.")
     if ending.lower() in MRTRIX_ENDINGS:
-        image, bvec, bval = (str(path.with_name(stem + end)) for end in (".nii.gz", ".bvec", ".bval"))
+        image, bvec, bval = (
+            str(path.with_name(stem + end)) for end in (".nii.gz", ".bvec", ".bval")
+        )
         command = shlex.join(["mrconvert", str(path), image, "-export_grad_fsl", bvec, bval])
         raise DenoiseError(f"MRtrix's own format is not read. Convert it first:\n  {command}")
     format = format_by_content(path)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -14,11 +15,11 @@ from ..formats import format_by_name
 class Source:
     """The files of a scan. The writer goes back to them for everything but the new pixels.
 
-    For a series, `tiles` is (slice, volume, 3): the file, the frame in it, and the mosaic tile.
+    For a series, `grid[position][volume]` is the `frames.Slice` that says where each plane is.
     """
 
     files: tuple[Path, ...]
-    tiles: NDArray | None = None
+    grid: Any = None
     is_folder: bool = False
 
     def goes_to_folder(self, path: Path) -> bool:

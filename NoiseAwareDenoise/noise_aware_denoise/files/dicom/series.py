@@ -1,0 +1,160 @@
+"""A diffusion series: every frame of its files as one array, and back into the same frames."""
+
+import filecmp
+import os
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset
+
+from ...errors import DenoiseError
+from ...limits import B0_THRESHOLD, check_size
+from ...suitability import Facts, choose_kind, is_derived_map, is_phase
+from ..faults import explained
+from ..pixels import quantise
+from ..scan import Scan, voxel_size
+from . import Source
+from .datasets import (
+    decode,
+    frame_count,
+    open_image,
+    padding_range,
+    record_of,
+    stored_range,
+    subject_of,
+)
+from .derived import Derivation, keep_padding, write_derived
+from .frames import Slice, slices_of, tile_of
+from .stacking import affine_of, stack
+
+
+def read(files: tuple[Path, ...], first: Dataset, kind: str | None, has_bvals: bool) -> Scan:
+    """The series with the b-values that its headers state, NaN where they state none."""
+    check_size((first.Rows, first.Columns, frame_count(first) * len(files)), "dwi")
+    files, datasets, slices = _headers(files, first)
+    acquired = [item for item in slices if not is_derived_map(item.image_type)] or slices
+    telling = next((item for item in acquired if is_phase(item.image_type)), acquired[0])
+    facts = Facts(
+        (*telling.size[::-1], len(slices)),
+        modality=str(first.get("Modality") or ""),
+        image_type=telling.image_type,
+        name=str(first.get("SeriesDescription") or ""),
+        has_bvals=has_bvals or any(item.bval or item.direction for item in acquired),
+        is_label=first.BitsAllocated == 1,
+    )
+    choose_kind(facts, None, kind)
+    if first.get("SamplesPerPixel", 1) != 1:
+        raise DenoiseError("This series is in colour. Give the grey series that it was made from.")
+    grid = stack(slices)
+    volumes = grid[0]
+    shape = (*facts.shape[:2], len(grid), *([len(volumes)] if len(volumes) > 1 else []))
+    check_size(shape, "dwi")
+    affine, is_even = affine_of(grid)
+    maps = [index for index, item in enumerate(volumes) if is_derived_map(item.image_type)]
+    bvals = np.array([item.bval for item in volumes], np.float64)
+    return Scan(
+        subject=subject_of(first),
+        record=record_of(first),
+        array=_voxels(files, datasets, grid).reshape(shape, order="F"),
+        facts=replace(facts, shape=shape),
+        sources=files,
+        affine=affine,
+        spacing=voxel_size(affine),
+        bvals=None if np.isnan(bvals).all() else bvals,
+        passthrough=tuple(maps) if len(maps) < len(volumes) else (),
+        unconvertible="" if is_even else "The slices are unevenly spaced, or some are missing.",
+        layout=Source(files, grid),
+    )
+
+
+def has_directions(scan: Scan) -> bool:
+    volumes = scan.layout.grid[0]
+    return any(any(item.direction) and (item.bval or 0) >= B0_THRESHOLD for item in volumes)
+
+
+def write(
+    path: Path, scan: Scan, image: NDArray, record: str, chosen: NDArray | None = None
+) -> None:
+    """Write each file that has a slice in `chosen`, a (position, volume) mask. None is all."""
+    source, derivation = scan.layout, Derivation(record)
+    image = image.reshape(*image.shape[:3], scan.volumes)
+    targets = _targets(path, source)
+    for file, places in _by_file(source.grid).items():
+        wanted = [place for place in places if chosen is None or chosen[place[:2]]]
+        if not wanted:
+            continue
+        dataset = open_image(source.files[file])
+        shape = (frame_count(dataset), dataset.Rows, dataset.Columns)
+        bounds = stored_range(dataset)
+        is_replaced = len(wanted) * np.prod(wanted[0][2].size) == np.prod(shape)
+        dtype = f"{'i' if dataset.PixelRepresentation else 'u'}{dataset.BitsAllocated // 8}"
+        # Decoding again is only for what the array lacks, such as a mosaic's blank tiles.
+        old = (
+            np.empty(shape, dtype)
+            if is_replaced and not padding_range(dataset)
+            else decode(dataset)
+        )
+        new = old.copy()
+        for position, volume, item in wanted:
+            plane, (slope, intercept) = image[:, ::-1, position, volume].T, item.scale
+            stored = quantise((plane.astype(np.float64) - intercept) / slope, dtype, bounds)
+            tile_of(new[item.place[1]], item.size, item.place[2])[...] = stored
+        targets[file].parent.mkdir(exist_ok=True)
+        write_derived(targets[file], dataset, keep_padding(dataset, new, old), derivation)
+
+
+def _headers(
+    files: tuple[Path, ...], first: Dataset
+) -> tuple[tuple[Path, ...], list[Dataset | None], list[Slice]]:
+    """A file that is a copy of another, such as "IM1 (1).dcm", is left out."""
+    kept, slices = [], []
+    datasets: list[Dataset | None] = []
+    seen: dict[str, Path] = {}
+    for path in files:
+        with explained(path):
+            dataset = open_image(path, defer=True) if kept else first
+            if dataset.get("SeriesInstanceUID") != first.get("SeriesInstanceUID"):
+                raise DenoiseError("It is of another series. Give the files of one series.")
+            twin = seen.setdefault(dataset.get("SOPInstanceUID", ""), path)
+            if twin is not path and filecmp.cmp(twin, path, shallow=False):
+                continue
+            slices += slices_of(dataset, len(kept))
+        kept.append(path)
+        datasets.append(dataset)
+    return tuple(kept), datasets, slices
+
+
+def _by_file(grid: list[list[Slice]]) -> dict[int, list[tuple[int, int, Slice]]]:
+    found = defaultdict(list)
+    for position, row in enumerate(grid):
+        for volume, item in enumerate(row):
+            found[item.place[0]].append((position, volume, item))
+    return found
+
+
+def _voxels(files: tuple[Path, ...], datasets: list, grid: list[list[Slice]]) -> NDArray:
+    """(x, y, z, volume), as whole numbers if the files are unscaled and agree on a type."""
+    types = {(dataset.PixelRepresentation, dataset.BitsAllocated) for dataset in datasets}
+    is_plain = len(types) == 1 and all(item.scale == (1, 0) for row in grid for item in row)
+    signed, bits = types.pop()
+    dtype = f"{'i' if signed else 'u'}{max(1, bits // 8)}" if is_plain else "f4"
+    planes = np.empty((len(grid[0]), len(grid), *grid[0][0].size), dtype)
+    for file, places in _by_file(grid).items():
+        with explained(files[file]):
+            frames = decode(datasets[file])
+        datasets[file] = None  # so that only one file's pixels are held twice
+        for position, volume, item in places:
+            tile = tile_of(frames[item.place[1]], item.size, item.place[2])[::-1]
+            planes[volume, position] = tile if is_plain else tile * item.scale[0] + item.scale[1]
+    return planes.T
+
+
+def _targets(path: Path, source: Source) -> list[Path]:
+    """Files keep their names, with that of their folder if the series was spread over several."""
+    if not source.goes_to_folder(path):
+        return [path]
+    root = os.path.commonpath([file.absolute().parent for file in source.files])
+    return [path / "_".join(file.absolute().relative_to(root).parts) for file in source.files]
