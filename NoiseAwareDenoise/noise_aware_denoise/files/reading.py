@@ -52,14 +52,19 @@ def read_scan(
     return replace(scan, subject=scan.subject or subject_by_name(main))
 
 
-def read_mask(path: PathLike, scan: Scan) -> NDArray[np.bool_]:
-    """Read a mask, non-zero inside, onto a scan's grid. Its axes may be stored in another order."""
+def read_mask(path: PathLike, scan: Scan, sources: list[Path] | None = None) -> NDArray[np.bool_]:
+    """Read a mask, non-zero inside, onto a scan's grid. Its axes may be stored in another order.
+
+    The files that were read are appended to `sources`.
+    """
     path = Path(path)
     with explained(path):
         format = _format(path)
         if format == "dicom":
             raise DenoiseError("A mask cannot be DICOM. Save it as NIfTI, NRRD or PNG.")
         mask: Scan = handler(format).read(path)
+        if sources is not None:
+            sources += mask.sources
         inside = np.nan_to_num(mask.array) != 0
         if scan.is_picture and inside.shape[2:] == (1,):
             inside = inside[..., 0].T
