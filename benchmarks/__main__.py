@@ -31,7 +31,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--device", default="cpu", help="cuda or cuda:N runs the GPU's targets instead")
     add("--models", nargs="+", choices=KINDS, default=list(KINDS), help="for the case interfaces")
     size = parser.add_mutually_exclusive_group().add_argument
-    size("--full", action="store_true", help="every model, size and interface: about an hour")
+    size("--full", action="store_true", help="every model, size and interface: may take hours")
     size("--quick", action="store_true", help="small inputs only; the verdicts then mean nothing")
     options = parser.parse_args(arguments)
     if not set(options.cases) <= set(CASES):
@@ -48,7 +48,8 @@ def measure(bench: Bench, options: argparse.Namespace) -> int:
     if options.device == "cpu":
         chosen = {name: partial(case) for name, case in TARGETS.items() if name in names}
         if "interfaces" in names:
-            print(markdown(list(interfaces(bench, options.models, options.full))), "\n", flush=True)
+            print(markdown(list(interfaces(bench, options.models, options.full))))
+            print("\nIn brackets: the peak memory of the largest process.\n", flush=True)
     checks: list[Check] = []
     for name, case in chosen.items():
         print(f"Measuring {name}", file=sys.stderr)
