@@ -81,7 +81,7 @@ def _planes(scan: Scan, result: Result) -> tuple[list[NDArray], str, float]:
     volumes = [array[..., volume] if array.ndim == 4 else array for array in arrays]
     affine = scan.affine_or_default()
     # Anterior or superior is up, and the patient's right is on the left.
-    flips = [axis for axis in (0, 1) if affine[abs(affine[:3, axis]).argmax(), axis] > 0]
+    flips = tuple(axis for axis in (0, 1) if affine[abs(affine[:3, axis]).argmax(), axis] > 0)
     planes = [np.ascontiguousarray(np.flip(array[:, :, middle], flips).T) for array in volumes]
     shown = f"Slice {middle + 1} of {scan.array.shape[2]}, volume {volume + 1} of {scan.volumes}"
     shown += "." if scan.bvals is None else f", b = {scan.bvals[volume]:.0f} s/mm²."

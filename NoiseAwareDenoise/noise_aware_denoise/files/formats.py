@@ -33,7 +33,7 @@ _SIGNATURES = {
     b"II+\0": "tiff",
     b"NRRD0": "nrrd",
     # DICOM without a preamble starts with an element of group 2 or 8.
-    b"\2\0\0\0UL": "dicom",
+    **{bytes([2, 0, element, 0]): "dicom" for element in (0, 1, 2, 0x10)},
     **{bytes([8, 0, element, 0]): "dicom" for element in (0, 5, 8, 0x12, 0x16)},
 }
 

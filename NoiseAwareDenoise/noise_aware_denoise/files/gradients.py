@@ -94,7 +94,7 @@ def unit(vectors: Table) -> Table:
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
-def _turned(vectors: Table, matrix: Table) -> Table:
+def _turned(vectors: Table, matrix: NDArray) -> Table:
     """A vector's length can carry its b-value, so a sheared grid must not change it."""
     return unit(vectors @ matrix.T) * np.linalg.norm(vectors, axis=1, keepdims=True)
 

@@ -14,7 +14,7 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 def quantise(image: NDArray, dtype: DTypeLike, bounds: tuple[int, int] | None = None) -> NDArray:
     """Round and clip to a stored type. Nothing wraps."""
-    stored = np.dtype(dtype)
+    stored: np.dtype = np.dtype(dtype)
     if stored.kind == "f" or (image.dtype == stored and bounds is None):
         return image.astype(stored, copy=False)
     low, high = bounds or (np.iinfo(stored).min, np.iinfo(stored).max)

@@ -15,7 +15,9 @@ from .datasets import numbers, subject_of
 # Our own implementation class UID, under the root for UUIDs. It marks the files that we wrote.
 IMPLEMENTATION_UID = "2.25.194502338471096420558317064201739286541"
 _KEYWORDS = "SOPClassUID SOPInstanceUID Modality PatientName PatientID StudyInstanceUID"
-_TAGS = [Tag(keyword) for keyword in [*_KEYWORDS.split(), "SeriesInstanceUID", "SeriesNumber"]]
+_TAGS: list[int] = [
+    Tag(keyword) for keyword in [*_KEYWORDS.split(), "SeriesInstanceUID", "SeriesNumber"]
+]
 _LAST_TAG = int(_TAGS[-1])
 
 

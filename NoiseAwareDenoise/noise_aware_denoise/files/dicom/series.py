@@ -110,7 +110,8 @@ def _headers(
     files: tuple[Path, ...], first: Dataset
 ) -> tuple[tuple[Path, ...], list[Dataset | None], list[Slice]]:
     """A file that is a copy of another, such as "IM1 (1).dcm", is left out."""
-    kept, slices = [], []
+    kept: list[Path] = []
+    slices: list[Slice] = []
     datasets: list[Dataset | None] = []
     seen: dict[str, Path] = {}
     for path in files:

@@ -75,7 +75,8 @@ def _converted(files: tuple[Path, ...]) -> Scan | None:
 
 def _matches(theirs: NDArray, ours: NDArray) -> list[int] | None:
     """For each of their volumes, ours that has the same mean and root mean square."""
-    candidates, found = _fingerprints(ours), []
+    candidates = _fingerprints(ours)
+    found: list[int] = []
     for fingerprint in _fingerprints(theirs):
         distances = abs(candidates - fingerprint).max(axis=1)
         distances[found] = np.inf
