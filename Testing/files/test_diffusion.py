@@ -49,6 +49,7 @@ def test_every_spelling_of_a_table_reads_alike(tmp_path, transposed, gap, point,
         (".bval", "0 1000", r"2 b-values.*7 volumes"),
         (".bvec", "0 1\n0 0\n0 0", r"2 directions.*7 volumes"),
         (".bval", "0" + " 1,000" * 6, "thousands"),
+        (".bvec", "(1) 0 0\n" * 7, "where a number should be"),
     ],
 )
 def test_a_wrong_table_is_refused(tmp_path, ending, text, message):

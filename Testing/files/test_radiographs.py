@@ -154,3 +154,15 @@ def test_a_converted_radiograph_keeps_its_pixels_and_spacing(tmp_path, ending):
     output = read_scan(tmp_path / f"b.{ending}")
     assert (output.kind, output.spacing) == ("panoramic", pytest.approx((0.1, 0.2)))
     assert np.array_equal(output.array, DEEP)
+
+
+@pytest.mark.parametrize(
+    "syntax",
+    [uid.ImplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian, uid.ExplicitVRBigEndian],
+)
+def test_old_encodings_come_back_as_explicit_little_endian(tmp_path, syntax):
+    dataset = dicom(tmp_path / "in", DEEP if syntax.is_little_endian else DEEP.byteswap())
+    dataset.file_meta.TransferSyntaxUID = syntax
+    pydicom.dcmwrite(tmp_path / "in", dataset, enforce_file_format=True)
+    copy_through(tmp_path / "in", tmp_path / "out")
+    assert pydicom.dcmread(tmp_path / "out").PixelData == DEEP.tobytes()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..errors import DenoiseError
 
 Table = NDArray[np.float64]
-_PUNCTUATION = str.maketrans({"\u2212": "-", "\x1a": " ", **dict.fromkeys("\"'[]()|;", " ")})
+_PUNCTUATION = str.maketrans({"\u2212": "-", "\x1a": " ", **dict.fromkeys("\"'[]|;", " ")})
 _THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,12 @@ class Source:
     """The files of a scan. The writer goes back to them for everything but the new pixels.
 
     For a series, `grid[position][volume]` is the `frames.Slice` that says where each plane is.
+    `parsed` holds a small series' data sets by file, which the first write uses up.
     """
 
     files: tuple[Path, ...]
     grid: Any = None
+    parsed: dict[int, Any] = field(default_factory=dict)
     is_folder: bool = False
 
     def goes_to_folder(self, path: Path) -> bool:

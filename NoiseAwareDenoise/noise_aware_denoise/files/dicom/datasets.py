@@ -53,10 +53,12 @@ def numbers(value: Any) -> tuple[float, ...]:
 
 def private(dataset: Dataset, group: int, element: int, creator: str) -> Any:
     """A vendor's element, wherever its creator's block was put."""
-    try:
-        return dataset.private_block(group, creator)[element].value
-    except KeyError:
-        return None
+    tags = dataset.keys()  # pydicom's own look-up sorts the whole header for every miss
+    for block in range(0x10, 0x30):
+        tag, owner = group << 16 | block << 8 | element, group << 16 | block
+        if tag in tags and owner in tags and dataset[owner].value == creator:
+            return dataset[tag].value
+    return None
 
 
 def frame_count(dataset: Dataset) -> int:

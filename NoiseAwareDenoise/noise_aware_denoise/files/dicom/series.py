@@ -30,6 +30,8 @@ from .derived import Derivation, keep_padding, write_derived
 from .frames import Slice, slices_of, tile_of
 from .stacking import affine_of, stack
 
+_KEPT_PARSED = 32 << 20  # bytes on disk; a larger series is parsed again, to save memory
+
 
 def read(files: tuple[Path, ...], first: Dataset, kind: str | None, has_bvals: bool) -> Scan:
     """The series with the b-values that its headers state, NaN where they state none."""
@@ -55,6 +57,8 @@ def read(files: tuple[Path, ...], first: Dataset, kind: str | None, has_bvals: b
     affine, is_even = affine_of(grid)
     maps = [index for index, item in enumerate(volumes) if is_derived_map(item.image_type)]
     bvals = np.array([item.bval for item in volumes], np.float64)
+    is_small = sum(file.stat().st_size for file in files) < _KEPT_PARSED
+    parsed = dict(enumerate(datasets)) if is_small else {}
     return Scan(
         subject=subject_of(first),
         record=record_of(first),
@@ -66,7 +70,7 @@ def read(files: tuple[Path, ...], first: Dataset, kind: str | None, has_bvals: b
         bvals=None if np.isnan(bvals).all() else bvals,
         passthrough=tuple(maps) if len(maps) < len(volumes) else (),
         unconvertible="" if is_even else "The slices are unevenly spaced, or some are missing.",
-        layout=Source(files, grid),
+        layout=Source(files, grid, parsed),
     )
 
 
@@ -86,7 +90,7 @@ def write(
         wanted = [place for place in places if chosen is None or chosen[place[:2]]]
         if not wanted:
             continue
-        dataset = open_image(source.files[file])
+        dataset = source.parsed.pop(file, None) or open_image(source.files[file])
         shape = (frame_count(dataset), dataset.Rows, dataset.Columns)
         bounds = stored_range(dataset)
         is_replaced = len(wanted) * np.prod(wanted[0][2].size) == np.prod(shape)
@@ -100,7 +104,9 @@ def write(
         new = old.copy()
         for position, volume, item in wanted:
             plane, (slope, intercept) = image[:, ::-1, position, volume].T, item.scale
-            stored = quantise((plane.astype(np.float64) - intercept) / slope, dtype, bounds)
+            if item.scale != (1, 0):
+                plane = (plane.astype(np.float64) - intercept) / slope
+            stored = quantise(plane, dtype, bounds)
             tile_of(new[item.place[1]], item.size, item.place[2])[...] = stored
         targets[file].parent.mkdir(exist_ok=True)
         write_derived(targets[file], dataset, keep_padding(dataset, new, old), derivation)

@@ -89,4 +89,4 @@ def _matches(theirs: NDArray, ours: NDArray) -> list[int] | None:
 def _fingerprints(series: NDArray) -> NDArray[np.float64]:
     volumes = np.moveaxis(series, 3, 0) if series.ndim == 4 else [series]
     voxels = (volume.ravel("K").astype(np.float64) for volume in volumes)
-    return np.array([(flat.mean(), np.sqrt(np.square(flat).mean())) for flat in voxels])
+    return np.array([(v.mean(), np.sqrt(np.einsum("i,i", v, v) / v.size)) for v in voxels])
