@@ -42,6 +42,9 @@ class Task(ABC):
     needs_clean_scans: ClassVar[bool] = True
     """Whether the scans serve as references, so that noisy ones must be refused."""
 
+    smooths_noisy_scans: ClassVar[bool] = False
+    """Whether the task itself makes references of a few noisy scans among clean ones."""
+
     @abstractmethod
     def __init__(self, settings: Any, scans: Sequence[PreparedScan], device: torch.device) -> None:
         """Move the scans, and every constant that `loss` needs, to the device."""

@@ -45,6 +45,26 @@ def component_basis(moments: Tensor, unweighted: list[int]) -> tuple[Tensor, Ten
     )
 
 
+def set_outliers_apart(basis: Tensor, variances: Tensor) -> tuple[Tensor, Tensor]:
+    """Give components that are one corrupted volume a group of their own, in a batch of one.
+
+    A group shares its filter, so a strong stranger would stop its fellows from being denoised.
+    """
+    rest = MEANS + variances[0, MEANS:].nonzero()[:, 0]
+    if len(rest) < 2 * SIZE:
+        return basis, variances
+    is_lone = (basis[0, rest].square().amax(1) > 0.6) & (variances[0, rest] > 2)
+    if not 0 < is_lone.sum() <= len(rest) / 3:
+        return basis, variances
+    blank = basis.shape[1]
+    order = list(range(MEANS))
+    for group in (rest[~is_lone].tolist(), rest[is_lone].tolist()):
+        order += group + [blank] * (-len(group) % SIZE)
+    return functional.pad(basis, (0, 0, 0, 1))[:, order], functional.pad(variances, (0, 1))[
+        :, order
+    ]
+
+
 def probe_mixtures(moments: Tensor, shell: list[int]) -> Tensor:
     """(N, 1 + P, V) weights: a shell's mean, then the contrasts in it that hold least anatomy."""
     products, means = moments[:, shell][:, :, shell], moments[:, shell, -1].abs() + 1e-9

@@ -11,10 +11,10 @@ from ..request import Request
 from ..runtime.runner import Runner, require_finite
 from ..runtime.tiles import Tile, blend_tiles, pad_to, plan_tiles, stack_tiles
 from . import Outcome, Progress
+from .given_level import follow_level
 from .unit_range import to_unit_range
 
 _PLATEAU = 4  # a square of equal pixels this wide holds no noise
-_LEAST_SIGMA = 1e-7
 
 
 def run(runner: Runner, request: Request, progress: Progress) -> Outcome:
@@ -24,11 +24,15 @@ def run(runner: Runner, request: Request, progress: Progress) -> Outcome:
     if request.sigma is not None:
         sigma = torch.from_numpy(request.sigma).to(pixels.device).expand(pixels.shape)
         given = pad_to(sigma[None] / slope.abs(), runner.network.size_multiple)
-        given.clamp_(_LEAST_SIGMA, 1)
+        given.clamp_(max=1)
 
     def predict(tiles: Sequence[Tile]) -> Tensor:
-        level = None if given is None else stack_tiles(given, tiles)
-        return torch.cat(runner.call(runner.network, stack_tiles(unit, tiles), level)[:2], 1)
+        noisy = stack_tiles(unit, tiles).to(runner.device)
+        level = None if given is None else stack_tiles(given, tiles).to(runner.device)
+        result, estimate, _ = runner.call(runner.network, noisy, level)
+        if level is not None:
+            result = follow_level(noisy, result, estimate, level)
+        return torch.cat([result, estimate], 1)
 
     result, found = _over_tiles(runner, unit, 2, predict, progress)[:, : len(pixels)]
     columns = pixels.shape[1]

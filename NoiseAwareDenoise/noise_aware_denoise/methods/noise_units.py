@@ -10,7 +10,7 @@ from ..request import Request
 from ..runtime.runner import Runner, require_finite
 from ..runtime.tiles import Tile, blend_tiles, pad_to, plan_tiles, stack_tiles
 from . import Outcome, Progress
-from .components import component_basis, tissue_moments
+from .components import component_basis, set_outliers_apart, tissue_moments
 from .series import close_series, keep_background, open_series, sample_voxels, volume_scales
 from .series_noise import floor_sigmas, series_noise
 
@@ -26,7 +26,8 @@ def run(runner: Runner, request: Request, progress: Progress) -> Outcome:
     scales = noise.scales[:, None, None, None]
     volumes = series.volumes.div_(noise.divisor).div_(scales)
     moments = tissue_moments(sample_voxels(volumes).cpu()[None])
-    basis, variances = component_basis(moments, series.shells[0] if series.has_unweighted else [])
+    unweighted = series.shells[0] if series.has_unweighted else []
+    basis, variances = set_outliers_apart(*component_basis(moments, unweighted))
     progress(0.05)
 
     def predict(tiles: Sequence[Tile]) -> Tensor:

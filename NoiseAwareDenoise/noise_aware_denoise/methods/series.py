@@ -48,7 +48,7 @@ class Series:
 
 
 def open_series(runner: Runner, request: Request) -> Series:
-    axes = _slices_first(request.pixels.shape[:3], request.spacing)
+    axes = slices_first(request.pixels.shape[:3], request.spacing)
     source = runner.hold(torch.from_numpy(request.pixels)).permute(3, *axes)
     sample = sample_voxels(source).cpu() / request.span
     blank = [v for v in (sample.std(1, correction=0) == 0).nonzero()[:, 0].tolist()
@@ -68,10 +68,11 @@ def open_series(runner: Runner, request: Request) -> Series:
             volumes[index] = source[volume]
     volumes /= request.span
     bvals = None if request.bvals is None else request.bvals[kept]
-    shells = _shells(sample[kept], bvals) if kept else []
+    shells = sort_into_shells(sample[kept], bvals) if kept else []
     has_unweighted = len(shells) > 1 and (bvals is None or bvals[shells[0][0]] == 0)
     warnings = tuple(
-        f"Volume {volume} (counting from 0) is an ADC map, and was left as it is." for volume in maps
+        f"Volume {volume} (counting from 0) is an ADC map, and was left as it is."
+        for volume in maps
     )
     return Series(volumes, request.span, kept, axes, shells, bool(has_unweighted), warnings)
 
@@ -90,7 +91,7 @@ def tissue(sample: Tensor) -> Tensor:
     return mean >= 0.9 * level
 
 
-def _slices_first(grid: tuple[int, ...], spacing: tuple[float, ...] | None) -> tuple[int, ...]:
+def slices_first(grid: tuple[int, ...], spacing: tuple[float, ...] | None) -> tuple[int, ...]:
     """The slice axis is a lone slice's, else the clearly thickest, else the clearly shortest."""
     axis = 2
     if min(grid) == 1:
@@ -102,7 +103,7 @@ def _slices_first(grid: tuple[int, ...], spacing: tuple[float, ...] | None) -> t
     return (axis, *(other for other in (2, 1, 0) if other != axis))
 
 
-def _shells(sample: Tensor, bvals: NDArray[np.float64] | None) -> list[list[int]]:
+def sort_into_shells(sample: Tensor, bvals: NDArray[np.float64] | None) -> list[list[int]]:
     if bvals is None:
         brightness = sample[:, tissue(sample)].abs().mean(1).numpy()
         weighting, gap = -np.log(brightness + 1e-9), _BRIGHTNESS_GAP

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from ..errors import DenoiseError
@@ -29,7 +29,7 @@ def save_weights(path: Path, network: nn.Module, spec: ModelSpec) -> None:
         name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
         for name, tensor in network.state_dict().items()
     }
-    save_file(tensors, path, spec.to_metadata())
+    path.write_bytes(save(tensors, spec.to_metadata()))  # `save_file` ignores the umask
 
 
 def load_model(entry: Entry) -> Model:

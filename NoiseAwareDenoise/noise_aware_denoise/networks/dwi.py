@@ -36,16 +36,17 @@ def _mean_features(means: Tensor) -> list[Tensor]:
 
 
 class DiffusionNetwork(nn.Module):
-    """Three stages, all in units of the noise.
+    """Four stages, all in units of the noise.
 
     1. A 3-D U-Net denoises the two means and filters the first group of components.
-    2. A light network, guided by the first, filters each further group.
-    3. A lighter one gives back to each volume what was its own, and the floor is removed.
+    2. A second look, at that result and at what it removed, corrects both.
+    3. A light network, guided by these, filters each further group.
+    4. A lighter one gives back to each volume what was its own, and the floor is removed.
     """
 
     def __init__(
         self,
-        widths: Sequence[int] = (32, 48, 80),
+        widths: Sequence[int] = (32, 64, 96),
         group_width: int = 32,
         volume_width: int = 16,
         estimator_widths: Sequence[int] = (32, 48),
@@ -57,6 +58,10 @@ class DiffusionNetwork(nn.Module):
         self.conditions = nn.Sequential(nn.Linear(9, 32), nn.ReLU(), nn.Linear(32, widths[0]))
         self.body = ResidualUNet(3, widths)
         self.tail = silenced(convolution(3, widths[0], MEANS + WEIGHTS, side=1))
+
+        self.review_head = convolution(3, 7 * MEANS + FEATURES + 6, widths[0], depth=3)
+        self.review_body = ResidualBlock(3, widths[0])
+        self.review_tail = silenced(convolution(3, widths[0], MEANS + 2 * WEIGHTS, side=1))
 
         self.guidance = convolution(3, widths[0], group_width, side=1)
         self.group_head = convolution(3, FEATURES + 4, group_width, depth=3)
@@ -86,12 +91,15 @@ class DiffusionNetwork(nn.Module):
         features = self.head(
             channels_last([*_mean_features(components[:, :MEANS]), *first.features()])
         )
-        averaged = basis[:, :MEANS].sum(-1).log1p()
+        averaged = basis[:, :MEANS].sum(-1).clamp(max=9).log1p()
         has_more = (variances[:, lead:].sum(1, keepdim=True) > 0).float()
         conditions = torch.cat([first.summary, 2 * correlation, averaged, has_more], 1)
         features = self.body(features + _everywhere(self.conditions(conditions)))
         mean_noise, weights = self.tail(features).split([MEANS, WEIGHTS], 1)
         noise = torch.cat([mean_noise.float().contiguous(), first.noise(weights)], 1)
+        noise, features = self._review(
+            components[:, :lead], noise, variances[:, MEANS:lead], features
+        )
 
         if basis.shape[1] > lead:
             expected = self._expected(components[:, :lead] - noise.detach(), basis)
@@ -101,8 +109,35 @@ class DiffusionNetwork(nn.Module):
             noise = torch.cat([noise, *rest], 1)
         noise = mix(basis.mT, noise)
         step = self._at_once(series)
-        volumes = zip(series.split(step, 1), noise.split(step, 1), floor.split(step, 1), strict=True)
+        volumes = zip(
+            series.split(step, 1), noise.split(step, 1), floor.split(step, 1), strict=True
+        )
         return torch.cat([self._finish(*volume) for volume in volumes], 1)
+
+    def _review(
+        self, leading: Tensor, noise: Tensor, variances: Tensor, features: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Neighbours are far easier to compare once most of the noise is gone."""
+        result = leading - noise
+        kept, removed = (Group(part[:, MEANS:], variances) for part in (result, noise))
+        with torch.no_grad():
+            maps = [*_mean_features(result[:, :MEANS]), noise[:, :MEANS], *kept.features(8)]
+            maps += [
+                log_size(4 * kept.dot(part, part)) for part in (removed.components, removed.blurred)
+            ]
+            size = (1 + kept.dot(kept.components, kept.components)).rsqrt()
+            parts = (
+                removed.components,
+                removed.blurred,
+                removed.wide,
+                removed.below + removed.above,
+            )
+            maps += [2 * size * kept.dot(kept.components, part) for part in parts]
+        features = self.review_body(self.review_head(channels_last(maps)).add_(features))
+        change, further, still = self.review_tail(features).split([MEANS, WEIGHTS, WEIGHTS], 1)
+        # The biases start this stage as no change: nothing more goes, and nothing comes back.
+        group_noise = kept.noise(further, bias=-3) + removed.noise(still, bias=1.6)
+        return torch.cat([noise[:, :MEANS] + change.float().contiguous(), group_noise], 1), features
 
     @staticmethod
     def _at_once(series: Tensor) -> int:
@@ -132,7 +167,10 @@ class DiffusionNetwork(nn.Module):
         guidance = self.guidance(features)
         noises = []
         for values, variance, guess in zip(
-            components.split(SIZE, 1), variances.split(SIZE, 1), expected.split(SIZE, 1), strict=True
+            components.split(SIZE, 1),
+            variances.split(SIZE, 1),
+            expected.split(SIZE, 1),
+            strict=True,
         ):
             group = Group(values, variance)
             power, agreement = group.dot(guess, guess), group.dot(guess, values)

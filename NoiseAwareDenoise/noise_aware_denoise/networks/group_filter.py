@@ -61,25 +61,28 @@ class Group:
     def dot(self, first: Tensor, second: Tensor) -> Tensor:
         return (first * second).sum(1, keepdim=True) * self.share
 
-    def features(self) -> list[Tensor]:
-        """Twelve maps of how strong the group is, and how alike its neighbouring voxels are."""
+    def features(self, gain: float = 1) -> list[Tensor]:
+        """Twelve maps of how strong the group is, and how alike its neighbouring voxels are.
+
+        `gain` multiplies the powers, for components that have less noise left.
+        """
         powers = self.dot(self.padded, self.padded)
         power = _shifted(powers, (1, 2, 2), (0, 0, 0))
         smooth = (self.below + self.above).add_(self.blurred, alpha=2)
         maps = [power, self.dot(smooth, smooth) / 2, 4 * self.dot(self.wide, self.wide)]
-        maps = [log_size(each) for each in (*maps, 2 * self.dot(self.blurred, self.blurred))]
+        maps = [log_size(gain * each) for each in (*maps, 2 * self.dot(self.blurred, self.blurred))]
         for step in (*_AXES, *_DIAGONALS):
             product = self.dot(self.components, self.neighbour(step))
             both = power + _shifted(powers, (1, 2, 2), step)
-            maps.append(log_size((both / 2 - product).clamp_(min=0)))
+            maps.append(log_size(gain * (both / 2 - product).clamp_(min=0)))
             if step in _AXES:
-                maps.append(4 * product / (both + 2))
+                maps.append(4 * product / (both + 2 / gain))
         return maps
 
-    def noise(self, weights: Tensor, expected: Tensor | None = None) -> Tensor:
+    def noise(self, weights: Tensor, expected: Tensor | None = None, bias: float = 0) -> Tensor:
         """What the filter removes: it pulls each voxel toward its neighbours and `expected`."""
         shrink, gate, guidance, *pulls = weights.float().contiguous().split(1, 1)
-        shrink, gate = 1.2 * torch.sigmoid(shrink), 0.5 * torch.sigmoid(gate)
+        shrink, gate = 1.2 * torch.sigmoid(shrink + bias), 0.5 * torch.sigmoid(gate)
         steps = [*_AXES, *_DIAGONALS]
         steps += [(-z, -y, -x) for z, y, x in steps]
         others = [*map(self.neighbour, steps), self.below + self.above, self.wide]

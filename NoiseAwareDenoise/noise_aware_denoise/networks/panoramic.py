@@ -62,15 +62,17 @@ class PanoramicNetwork(nn.Module):
         self.tail = silenced(convolution(2, widths[0], 8))
 
     def forward(self, image: Tensor, sigma: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Denoise (N, 1, rows, columns) images in 0..1, at the noise level `sigma` if given.
+        """Denoise (N, 1, rows, columns) images in 0..1, at about the noise level `sigma` if given.
 
-        Returns the result, the noise map used, and the logarithm of each cell's estimated noise.
+        Returns the result, the estimated noise map, and its logarithm for each cell.
         """
         mean, log_sigma, noise_features = self.estimator(image)
-        estimate = log_sigma.detach().exp()
+        cell_sigma = log_sigma.detach().exp()
+        estimate = enlarge(cell_sigma, CELL)
         if sigma is None:
-            sigma, cell_sigma = enlarge(estimate, CELL), estimate
-        else:
+            sigma = estimate
+        else:  # levels further off are unlike anything in training
+            sigma = sigma.clamp(0.8 * estimate, 2 * estimate)
             cell_sigma = functional.avg_pool2d(sigma, CELL)
         background = box_mean(box_mean(mean, 3), 3)
         detail = (image - enlarge(background, CELL)).div_(sigma).clamp_(-200, 200)
@@ -85,4 +87,4 @@ class PanoramicNetwork(nn.Module):
         # The second half can shut the first off, so that noise-free pixels stay exactly as they are.
         noise, share = output.float().contiguous().chunk(2, 1)
         noise = functional.pixel_shuffle(noise * torch.sigmoid(share + 2), 2)
-        return torch.addcmul(image, noise, sigma, value=-1), sigma, log_sigma
+        return torch.addcmul(image, noise, sigma, value=-1), estimate, log_sigma
