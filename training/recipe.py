@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,6 +75,7 @@ class Recipe:
     task_settings: dict[str, Any]
     training: TrainingSettings
     expected: dict[str, Any]
+    pretraining: "Recipe | None" = None
 
     def record(self) -> dict[str, Any]:
         """What a weight file keeps of its recipe, beside the model's own description."""
@@ -104,17 +106,43 @@ def find_recipes(name: str) -> list[Path]:
     )
 
 
-def load_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
-    """Read a recipe, then apply overrides such as "training.steps=100"."""
+def load_recipe(path: Path, overrides: Sequence[str] = (), from_scratch: bool = False) -> Recipe:
+    """Read a recipe, then apply overrides such as "training.steps=100".
+
+    From scratch, a [pretraining] table adds a first stage, and both share an overridden length.
+    """
     tables = _read(path.resolve())
-    for override in overrides:
-        tables = _merged(tables, _parse_override(override))
-    refuse_unknown(tables, ("summary", *TABLES))
+    changes: dict[str, Any] = reduce(_merged, map(_parse_override, overrides), {})
+    first = checked(_merged(tables, changes).get("pretraining", {}), dict, "pretraining")
+    recipe = _build(path, _merged(tables, changes))
+    if not (first and from_scratch):
+        return recipe
+    stages = (_merged(tables, first), tables)
+    steps = [_build(path, stage).training.steps for stage in stages]
+    pretraining, recipe = (
+        _build(path, _merged(stage, _shortened(changes, count / sum(steps))))
+        for stage, count in zip(stages, steps, strict=True)
+    )
+    return replace(recipe, pretraining=replace(pretraining, expected={}))
+
+
+def _shortened(changes: dict[str, Any], share: float) -> dict[str, Any]:
+    training = dict(changes.get("training", {}))
+    if "steps" in training:
+        training["steps"] = max(1, round(share * training["steps"]))
+    if "minutes" in training:
+        training["minutes"] *= share
+    return {**changes, "training": training}
+
+
+def _build(path: Path, tables: dict[str, Any]) -> Recipe:
+    refuse_unknown(tables, ("summary", "pretraining", *TABLES))
     model, task, training, expected = (checked(tables.get(key, {}), dict, key) for key in TABLES)
     spec = fill(ModelSpec, {"settings": {}, **model}, "model")
     checked(spec.normalisation, Literal[tuple(NORMALISATIONS)], "model.normalisation")
     if not 0 <= 2 * spec.margin < spec.tile:
         raise DenoiseError("model.margin must be at least 0 and under half of model.tile.")
+    task = dict(task)
     task_name = checked(task.pop("name", None), Literal[tuple(TASKS)], "task.name")
     shipped = path.resolve().is_relative_to(RECIPES.resolve())
     name = path.resolve().relative_to(RECIPES.resolve()) if shipped else Path(path.name)

@@ -3,7 +3,7 @@
 import gc
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -41,25 +41,30 @@ def train_recipes(
     if len({recipe.model.kind for recipe in recipes}) > 1:
         raise DenoiseError("These recipes are for different kinds of scan. Train each kind apart.")
     for recipe in recipes:  # a misspelt setting should not wait for the data, or for earlier runs
-        _check(recipe)
+        if not (model or task_class(recipe.task).needs_clean_scans):
+            raise DenoiseError(f"The recipe {recipe.name} adapts a model. Name it with --from.")
+        _check(recipe.pretraining or recipe)
 
     with training_device(device_request) as device:
         scans = load_data(data_path, recipes[0].model.kind)
         built_for = None
-        for recipe in chain.from_iterable(map(_for_each_seed, recipes)):
+        for recipe in chain.from_iterable(map(_runs_of, recipes)):
             if (needs := (recipe.task, recipe.task_settings, recipe.training.min_snr)) != built_for:
                 data = _usable_part(scans, recipe)
                 _say(f"Training on {device} with {data.summary()}.")
                 tasks, built_for = build_tasks(recipe, data, device), needs
-                origin = {"data": data.fingerprint(), "from": model.name if model else None}
             folder = RunFolder(out / recipe.name)
             if force and rank() == 0:
                 folder.clear()
             agreed(None)
+            initial = model
+            if recipe.pretraining:
+                initial = load_trained(str(RunFolder(out / recipe.pretraining.name).weights))
+            origin = {"data": data.fingerprint(), "from": initial.name if initial else None}
             torch.manual_seed(recipe.training.seeds[0])
             network = build_network(recipe.model.architecture, recipe.model.settings)
-            if model:
-                network.load_state_dict(model.network.state_dict())
+            if initial:
+                network.load_state_dict(initial.network.state_dict())
             run = Run(recipe, network, tasks, folder, device, origin)
             if rank() == 0:
                 folder.save_split(data.placements)
@@ -107,16 +112,19 @@ def _usable_part(data: PreparedData, recipe: Recipe) -> PreparedData:
     return clean
 
 
-def _for_each_seed(recipe: Recipe) -> list[Recipe]:
+def _runs_of(recipe: Recipe) -> Iterator[Recipe]:
+    """One run for each seed, each after its pretraining if it has any."""
     seeds = recipe.training.seeds
-    return [
-        replace(
-            recipe,
-            name=recipe.name if seeds == (0,) else f"{recipe.name}-seed{seed}",
-            training=replace(recipe.training, seeds=(seed,)),
-        )
-        for seed in seeds
-    ]
+    for seed in seeds:
+        name = recipe.name if seeds == (0,) else f"{recipe.name}-seed{seed}"
+        first = recipe.pretraining and _seeded(recipe.pretraining, f"{name}-pretraining", seed)
+        if first:
+            yield first
+        yield replace(_seeded(recipe, name, seed), pretraining=first)
+
+
+def _seeded(recipe: Recipe, name: str, seed: int) -> Recipe:
+    return replace(recipe, name=name, training=replace(recipe.training, seeds=(seed,)))
 
 
 def _fitted_to(model: Model, recipe: Recipe) -> Recipe:

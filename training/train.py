@@ -57,7 +57,7 @@ def train(arguments: Sequence[str] | None = None) -> None:
     if options.seeds:
         overrides.append(f"training.seeds={options.seeds}")
     paths = [path for name in options.recipes for path in find_recipes(name)]
-    recipes = [load_recipe(path, overrides) for path in paths]
+    recipes = [load_recipe(path, overrides, from_scratch=not options.start) for path in paths]
     if options.data is None:
         raise DenoiseError("Say where the scans are, with --data DIR.")
 

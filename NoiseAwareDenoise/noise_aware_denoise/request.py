@@ -161,7 +161,7 @@ def _check_table(
 def _check_spacing(spacing: ArrayLike) -> tuple[float, ...]:
     sizes = _numbers(spacing, "spacing").ravel()
     if not 1 <= len(sizes) <= 4 or not (np.isfinite(sizes[:3]) & (sizes[:3] > 0)).all():
-        raise DenoiseError(f"The spacing is {spacing}. Give each axis's voxel size in mm, above 0.")
+        raise DenoiseError(f"The spacing is {sizes}. Give each axis's voxel size in mm, above 0.")
     return tuple(sizes[:3].tolist())
 
 

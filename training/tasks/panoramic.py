@@ -226,7 +226,7 @@ class PanoramicTask(Task):
         return draft.with_tensors(clean=clean, noisy=noisy, weight=tensors["weight"] + 2 * letters)
 
     def _normalise(self, draft: Draft) -> Draft:
-        """To 0..1 by a range that a whole image around this patch might have, in either polarity."""
+        """To 0..1 by a range that the whole image might have, in either polarity."""
         chance, noisy, clean = Chance(draft, 4), draft.tensors["noisy"], draft.tensors["clean"]
         low, high = noisy.amin((2, 3), keepdim=True), noisy.amax((2, 3), keepdim=True)
         low = low * (chance.uniform(-0.5, 1.5).clamp(0, 1))

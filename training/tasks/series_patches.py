@@ -117,8 +117,8 @@ class SeriesPatches:
         isotropic = np.array([1, 1, 1, 0, 0, 0]) / 3
         anisotropy = 0 if protocol.shells[0] == 1 and rng.random() < 0.6 else rng.uniform(0.7, 1.5)
         terms = np.stack([tensor_terms(directions), tensor_terms(turned)])
-        terms = self._tensor((isotropic + anisotropy * (terms - isotropic)) * bvals[:, None])
-        decay = (terms @ maps[1:].flatten(1)).unflatten(2, maps.shape[1:]).clamp_(min=0)
+        weights = self._tensor((isotropic + anisotropy * (terms - isotropic)) * bvals[:, None])
+        decay = (weights @ maps[1:].flatten(1)).unflatten(2, maps.shape[1:]).clamp_(min=0)
         spread = 10 ** rng.uniform(0.3, 1.7)
         first, second = (1 + decay / spread) ** -spread
         crossing = torch.sin(maps[1] * rng.uniform(1, 6) + rng.uniform(0, 6)).clamp_(min=0)

@@ -53,7 +53,7 @@ def run(runner: Runner, request: Request, progress: Progress) -> Outcome:
         for v, z in (peaks[..., 0, 0] > 1e-12).nonzero().tolist()
         for tile in in_plane
     ]
-    batch = runner.batch_for(2 * in_plane[0].of(volumes[0, 0]).numel())
+    batch = runner.batch_for(4 * in_plane[0].of(volumes[0, 0]).numel())
     result = blend_tiles(torch.zeros_like(volumes), tiles, predict, batch, progress)
     return Outcome(
         close_series(series, request, require_finite(result)),

@@ -20,7 +20,8 @@ _DIAGONALS = ((0, 1, 1), (0, 1, -1))
 def _shifted(padded: Tensor, margins: tuple[int, int, int], step: tuple[int, int, int]) -> Tensor:
     sizes = padded.shape[-3:]
     window = (slice(m + s, n - m + s) for m, s, n in zip(margins, step, sizes, strict=True))
-    return padded[(..., *window)]
+    slices, rows, columns = window
+    return padded[..., slices, rows, columns]
 
 
 def log_size(power: Tensor) -> Tensor:

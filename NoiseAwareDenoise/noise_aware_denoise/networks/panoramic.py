@@ -84,7 +84,7 @@ class PanoramicNetwork(nn.Module):
         levels = self.level_context(channels_last([broad, 2 * mean - 1]))
         context = self.noise_context(noise_features) + levels
         output = self.tail(self.body(self.head(channels_last(blocks)), context))
-        # The second half can shut the first off, so that noise-free pixels stay exactly as they are.
+        # The second half can shut the first off, so that noise-free pixels stay as they are.
         noise, share = output.float().contiguous().chunk(2, 1)
         noise = functional.pixel_shuffle(noise * torch.sigmoid(share + 2), 2)
         return torch.addcmul(image, noise, sigma, value=-1), estimate, log_sigma

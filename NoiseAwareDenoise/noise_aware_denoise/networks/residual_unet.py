@@ -5,6 +5,7 @@ Only convolutions and ReLUs, so its output grows no faster than its input, howev
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -43,7 +44,7 @@ class ResidualUNet(nn.Module):
     def __init__(self, dims: int, widths: Sequence[int]) -> None:
         super().__init__()
         down, up = (nn.Conv2d, nn.ConvTranspose2d) if dims == 2 else (nn.Conv3d, nn.ConvTranspose3d)
-        step = (1, 2, 2)[-dims:]
+        step: Any = (1, 2, 2)[-dims:]
         steps = list(pairwise(widths))
         self.encoders = nn.ModuleList(ResidualBlock(dims, width) for width in widths)
         self.decoders = nn.ModuleList(ResidualBlock(dims, width) for width in widths)

@@ -9,6 +9,14 @@ SHIFT = WINDOW // 2
 BLOCKED = -1e4  # vanishes in a softmax, and twice it still fits half precision
 
 
+def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+    if query.device.type != "cpu" or query.dtype != torch.bfloat16:
+        return F.scaled_dot_product_attention(query, key, value, bias)
+    # On windows this small, the CPU's fused bfloat16 kernel takes nearly twice as long.
+    logits = torch.add(bias, query @ key.mT, alpha=query.shape[-1] ** -0.5)
+    return logits.softmax(-1) @ value
+
+
 class WindowAttention(nn.Module):
     """Self-attention within windows, with a learned bias for each relative position."""
 
@@ -59,7 +67,7 @@ class WindowAttention(nn.Module):
             .reshape(3, -1, bias.shape[1], WINDOW**2, depth)
         ).unbind()
         attended = (
-            F.scaled_dot_product_attention(query, key, value, bias)
+            _attend(query, key, value, bias)
             .reshape(count, down, across, self.heads, WINDOW, WINDOW, depth)
             .permute(0, 1, 4, 2, 5, 3, 6)
             .reshape(count, rows, columns, channels)

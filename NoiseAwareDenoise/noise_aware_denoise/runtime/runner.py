@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ..errors import DenoiseError
 from ..models.loading import Model
 from .device import CPU, choose_device, is_out_of_memory
+from .memory import keep_freed_memory
 from .precision import fastest_precision
 
 T = TypeVar("T")
@@ -68,6 +69,7 @@ def run_safely(
     """Do `work` as fast as possible, falling back to float32 and then to the CPU."""
     device, warnings = choose_device(request)
     runner = Runner(model, device, fastest_precision(device))
+    keep_freed_memory()
     while True:
         try:
             with torch.inference_mode():

@@ -20,7 +20,7 @@ class Tile:
     ramps: tuple[Tensor, ...]
 
     def of(self, image: Tensor) -> Tensor:
-        return image[(..., *self.window)]
+        return image[(slice(None),) * (image.ndim - len(self.window)) + self.window]
 
     def weight(self, device: torch.device) -> Tensor:
         return reduce(lambda a, b: a[..., None] * b, (ramp.to(device) for ramp in self.ramps))
