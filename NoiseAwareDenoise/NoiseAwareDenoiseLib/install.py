@@ -19,7 +19,7 @@ from noise_aware_denoise import DenoiseError
 
 # Beyond what Slicer bundles.
 FOR_DENOISING = ("torch>=2.4", "safetensors>=0.4")
-FOR_LOADING = ("nibabel>=5.2", "pynrrd>=1.0")
+FOR_LOADING = ("nibabel>=5.2", "pynrrd>=1.0", "isal>=1.6")
 FOR_LOADING_DICOM = (*FOR_LOADING, "dcm2niix>=1.0.20250506")
 
 

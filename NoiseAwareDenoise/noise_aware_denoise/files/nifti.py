@@ -1,12 +1,12 @@
 """NIfTI-1 and NIfTI-2, through nibabel."""
 
-import gzip
 import math
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip
 from numpy.typing import NDArray
 
 from ..errors import DenoiseError
@@ -28,7 +28,7 @@ _COMMENT = 6
 def read(path: Path) -> Scan:
     with path.open("rb") as file:
         # By content, since browsers and archivers unpack a file and leave its name.
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        stream: Any = igzip.IGzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         header = _read_header(stream)
         shape, dtype = _shape(header), header.get_data_dtype()
         check_size(shape, "panoramic" if math.prod(shape[2:]) == 1 else "dwi")
