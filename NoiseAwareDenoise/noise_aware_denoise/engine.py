@@ -13,6 +13,7 @@ from .limits import B0_THRESHOLD
 from .methods import Outcome
 from .models.catalogue import find_model
 from .models.loading import Model, load_model
+from .recent import ALREADY_DENOISED, is_recent_result, remember_result
 from .request import NoiseLevel, Request, check_kind, check_request, check_strength
 from .result import NoiseEstimate, Result
 from .runtime.runner import Runner, run_safely
@@ -90,6 +91,9 @@ def denoise(
 
     outcome, used, warnings = run_safely(loaded, device, work)
     image, residual = _finish(request, outcome, strength)
+    if is_recent_result(request.pixels):
+        warnings.append(ALREADY_DENOISED)
+    remember_result(image, request.pixels)
     percent = NoiseEstimate(outcome.typical_sigma, request.span).percent
     report(1.0)
     shape = np.shape(array)

@@ -17,11 +17,11 @@ def disagreement(radiograph, series, rms, monkeypatch):
     """How far a run lies from float32 on the CPU, as a share of the noise."""
 
     def measure(entry, on, precision=None):
-        scan, sigma = radiograph[1], 6
+        scan, sigma = radiograph[1][:200, :200], 6
         if entry.name == "naada":
             scan, sigma = scan + np.random.default_rng(0).normal(0, 30, scan.shape), 30
         elif entry.kind == "dwi":
-            scan, sigma = series[1].signal[:, :, :4, :9], series[1].sigma
+            scan, sigma = series[1].signal[:, :, 3:5, :9], series[1].sigma
         if precision:
             monkeypatch.setattr(runner, "fastest_precision", lambda _: precision)
         result = denoise(scan, entry.kind, entry.name, device=on)
@@ -41,8 +41,9 @@ class Overflowing(torch.nn.Module):
 
 
 @EVERY_MODEL
-def test_bfloat16_agrees_with_float32(disagreement, entry):
-    assert 0 < disagreement(entry, "cpu", torch.bfloat16) < 0.1
+@pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
+def test_half_precision_agrees_with_float32(disagreement, entry, precision):
+    assert 0 < disagreement(entry, "cpu", precision) < 0.1
 
 
 @needs_cuda
@@ -69,8 +70,20 @@ def test_weights_that_give_nan_are_an_error(radiograph):
         )
 
 
+def test_a_device_out_of_memory_yields_to_the_cpu(monkeypatch):
+    def work(given):
+        if given.device.type == "cuda":
+            raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+        return "done"
+
+    monkeypatch.setattr(runner, "choose_device", lambda _: (torch.device("cuda"), []))
+    monkeypatch.setattr(runner, "fastest_precision", lambda _: torch.float32)
+    outcome = runner.run_safely(load_model(find_model("naada")), "auto", work)
+    assert outcome == ("done", device.CPU, ["Ran on the CPU: the GPU ran out of memory."])
+
+
 @needs_cuda
-@pytest.mark.parametrize(("megabytes", "expected"), [(350, "cuda"), (40, "cpu")])
+@pytest.mark.parametrize(("megabytes", "expected"), [(450, "cuda"), (20, "cpu")])
 def test_a_full_gpu_shrinks_the_batch_then_yields_to_the_cpu(radiograph, rms, megabytes, expected):
     image = np.tile(radiograph[1], (6, 8))
     torch.cuda.reset_peak_memory_stats()

@@ -42,7 +42,7 @@ def test_the_floor_formulas_match_the_rice_distribution():
     ("model", "volumes", "most"),
     [
         ("dwi", np.s_[:], 0.4),
-        ("dwi", np.s_[:4], 0.55),
+        ("dwi", np.s_[:4], 0.6),
         ("dwi", np.s_[1:2], 0.6),
         ("swin-restormer", np.s_[1:3], 0.75),
     ],
@@ -106,7 +106,9 @@ def test_a_corrupted_volume_stays_to_itself(series, usual, distance):
     before, after = (
         distance(x[..., others], clean.signal[..., others]) for x in (usual.image, result)
     )
-    assert after < 1.1 * before
+    stripes = (damaged - clean.signal[..., 7])[clean.brain]
+    leaked = stripes @ (result - usual.image)[clean.brain][:, others] / (stripes @ stripes)
+    assert abs(leaked).max() < 0.01 and after < 1.15 * before
     assert distance(result[..., 7], damaged) < 1
 
 

@@ -139,3 +139,15 @@ def test_a_whole_table_trains_in_one_command_and_the_engine_runs_it(
     for path in weights:
         result = denoise(image, "dwi", load_trained(path), noise_level="5%")
         assert np.corrcoef(result.image.ravel(), image.ravel())[0, 1] > 0.99
+
+
+def test_pretraining_shares_the_length_and_is_skipped_when_fine_tuning(tmp_path, train_tiny):
+    staged = ("--set", "pretraining.training.learning_rate=0.02", "--steps", 10)
+    final = read_spec(train_tiny(tmp_path, *staged)).recipe
+    first = read_spec(tmp_path / "tiny-pretraining" / final["from"]).recipe
+    assert (first["reached"]["steps"], final["reached"]["steps"]) == (5, 5)
+    assert first["training"]["learning_rate"] == 0.02 != final["training"]["learning_rate"]
+
+    tuned = read_spec(train_tiny(tmp_path / "b", *staged, "--from", "naada")).recipe
+    assert (tuned["from"], tuned["reached"]["steps"]) == ("naada", 10)
+    assert not (tmp_path / "b" / "tiny-pretraining").exists()

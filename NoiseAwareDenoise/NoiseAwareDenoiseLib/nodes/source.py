@@ -13,6 +13,7 @@ from noise_aware_denoise.adc import fitted_bvals
 from noise_aware_denoise.files import Scan
 from noise_aware_denoise.files.pixels import made_grey
 from noise_aware_denoise.limits import KINDS, check_size
+from noise_aware_denoise.recent import ALREADY_DENOISED
 from noise_aware_denoise.suitability import Facts, Verdict
 
 from . import volumes
@@ -103,7 +104,7 @@ def inspect(chosen: list[Node], kind: str | None = None, bvals: Any = None) -> S
 
     warnings = [f"{reason} It was denoised only because its kind was chosen."] * verdict.refused
     if any(part.was_denoised for part in parts):
-        warnings.append("This image was already denoised. Doing so twice removes detail.")
+        warnings.append(ALREADY_DENOISED)
     bvecs = parts[0].bvecs if len(parts) == 1 and kind == "dwi" else None
     return Source(
         nodes, detected, kind, count, bvals, bvecs, obstacle, warnings, fingerprint(nodes)

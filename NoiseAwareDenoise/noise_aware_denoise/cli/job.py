@@ -91,7 +91,7 @@ class Job:
         if "residual" not in self._outputs:  # as large as the series
             result = replace(result, residual=np.empty(0, np.float32))
         self._result = result
-        self.warnings += result.warnings
+        self.warnings += [text for text in result.warnings if text not in self.warnings]
 
     def write(self) -> None:
         writers = [(output, self._writer(role)) for role, output in self._outputs.items()]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DenoiseError
+from ..recent import ALREADY_DENOISED
 from ..suitability import assess, choose_kind
 from . import sidecars
 from .faults import explained
@@ -116,10 +117,7 @@ def _judged(scan: Scan, kind: str | None) -> Scan:
     if verdict.refused:
         notes.append(f"{verdict.reason} It is denoised only because its kind was given.")
     if scan.record:
-        notes.append(
-            "The file says that it was already denoised by this program. Denoising twice "
-            "removes detail, so start from the original."
-        )
+        notes.append(ALREADY_DENOISED)
     if scan.volumes > 1 and scan.bvals is None:
         notes.append(
             "No b-values were found, so it is taken to be a diffusion series without them. "

@@ -14,6 +14,7 @@ from .residual_unet import ResidualBlock, ResidualUNet, convolution, silenced
 
 MEANS = 2  # the basis starts with the weighted and the unweighted mean
 MOST_REMOVED = 6.0  # sigmas; no voxel moves further, whatever the input
+_BEYOND_CHANCE = 3.6  # standard deviations
 _CPU_CHUNK = 2**18  # voxels worked on at once, to stay in the cache
 
 
@@ -33,6 +34,22 @@ def _mean_features(means: Tensor) -> list[Tensor]:
     details = (means - near, means - box_mean(near, 7), means - before, means - after)
     compressed = [detail * (1 + detail.abs() / 4).rsqrt() / 2 for detail in details]
     return [*compressed, means.abs().log1p() - 2, 4 / (2 + near.abs())]
+
+
+def _without_structure(noise: Tensor, correlation: Tensor) -> Tensor:
+    """Remove nothing where 3 x 3 voxels of what would go agree too well to be noise.
+
+    Whatever the network has learnt, a patch that stands out in one volume alone then stays.
+    """
+
+    def sum_of_nine(values: Tensor) -> Tensor:
+        padded = functional.pad(values, (1, 1, 1, 1))
+        rows = (padded[..., :-2, :] + padded[..., 1:-1, :]).add_(padded[..., 2:, :])
+        return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:])
+
+    spread = (3 + 4 * correlation[:, 1:].clamp(min=0)).prod(1, keepdim=True).sqrt()
+    evidence = sum_of_nine(noise).abs_().div_(_everywhere(spread)).sub_(_BEYOND_CHANCE).clamp_(0, 1)
+    return noise * sum_of_nine(evidence).mul_(-0.5).add_(1).clamp_(min=0)
 
 
 class DiffusionNetwork(nn.Module):
@@ -112,7 +129,7 @@ class DiffusionNetwork(nn.Module):
         volumes = zip(
             series.split(step, 1), noise.split(step, 1), floor.split(step, 1), strict=True
         )
-        return torch.cat([self._finish(*volume) for volume in volumes], 1)
+        return torch.cat([self._finish(*volume, correlation) for volume in volumes], 1)
 
     def _review(
         self, leading: Tensor, noise: Tensor, variances: Tensor, features: Tensor
@@ -187,7 +204,7 @@ class DiffusionNetwork(nn.Module):
             noises.append(group.noise(self.group_tail(hidden), guess))
         return noises
 
-    def _finish(self, volumes: Tensor, noise: Tensor, floor: Tensor) -> Tensor:
+    def _finish(self, volumes: Tensor, noise: Tensor, floor: Tensor, correlation: Tensor) -> Tensor:
         floor = _everywhere(floor)
         noise = noise.clamp(-MOST_REMOVED, MOST_REMOVED)
         darkness = (1 + (volumes - noise.detach()).square() / 4).reciprocal()
@@ -195,4 +212,6 @@ class DiffusionNetwork(nn.Module):
         blocks = channels_last([functional.pixel_unshuffle(plane, 2) for plane in planes])
         returned = self.volume_tail(self.volume_head(blocks).relu_()).float().contiguous()
         noise = noise - functional.pixel_shuffle(returned, 2).view_as(noise)
+        if not self.training:
+            noise = _without_structure(noise, correlation)
         return remove_floor(volumes - noise.clamp(-MOST_REMOVED, MOST_REMOVED), floor)
