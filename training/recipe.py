@@ -43,6 +43,7 @@ class TrainingSettings:
     validate_every: int = 1000
     validation_batches: int = 8
     patience: int = 0
+    keep: Literal["best", "last"] = "best"
     log_every: int = 100
     min_snr: float | None = None
     precision: Literal["auto", "bfloat16", "float32"] = "auto"

@@ -142,7 +142,7 @@ class Run:
             scores = [self.validation_task.score(network, item) for item in self.validation_batches]
         score = agreed(torch.stack(scores).float().mean().item())
         progress.stale += 1
-        if score > progress.best_score:
+        if score > progress.best_score or (self.settings.keep == "last" and math.isfinite(score)):
             progress.best_score, progress.best_step, progress.stale = score, progress.step, 0
             self.best.load_state_dict(network.state_dict())
         progress.finished |= 0 < self.settings.patience <= progress.stale

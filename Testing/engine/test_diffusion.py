@@ -74,7 +74,7 @@ def test_order_table_and_slice_axis_do_not_matter(series, usual, distance):
 def test_a_zeroed_background_stays_zero_and_misleads_nothing(series, usual):
     clean, noisy = series
     result = run(replace(noisy, signal=noisy.signal * clean.brain[..., None]))
-    assert not result.image[~clean.brain].any()
+    assert not result.image[~clean.brain].any() and not result.sigma[~clean.brain].any()
     assert np.median((result.sigma / usual.sigma)[clean.brain]) == pytest.approx(1, abs=0.07)
 
 
@@ -162,6 +162,12 @@ def test_several_shells_give_unbiased_diffusivity():
 def test_a_stroke_exam_keeps_its_adc_and_gains_no_spot(averages):
     assert all(abs(check.value) < 3 for check in exams.regional_adc(exams.denoiser(), 20, averages))
     assert exams.bright_spots(exams.denoiser(), 20, averages).value == 0
+
+
+@pytest.mark.parametrize("averages", exams.AVERAGES)
+def test_a_4_mm_lesion_keeps_its_contrast_and_adc(averages):
+    kept, bias = (check.value for check in exams.small_lesion(exams.denoiser(), averages))
+    assert 0.9 < kept < 1.05 and abs(bias) < 5
 
 
 def test_tiles_leave_no_seam(series, usual, distance):

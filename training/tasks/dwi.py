@@ -62,7 +62,7 @@ class DiffusionSettings:
     real_share: float = 0.55
     made_up_share: float = 0.15
     lesion_weight: float = 3.0
-    lesion_boost: float = 4.0
+    lesion_boost: float = 0.0
     diffusivity_weight: float = 0.25
 
     def __post_init__(self) -> None:

@@ -45,24 +45,25 @@ def component_basis(moments: Tensor, unweighted: list[int]) -> tuple[Tensor, Ten
     )
 
 
-def set_outliers_apart(basis: Tensor, variances: Tensor) -> tuple[Tensor, Tensor]:
-    """Give components that are one corrupted volume a group of their own, in a batch of one.
+def basis_without_outliers(moments: Tensor, unweighted: list[int]) -> tuple[Tensor, Tensor]:
+    """`component_basis` for one series, with any corrupted volume as a component of its own.
 
-    A group shares its filter, so a strong stranger would stop its fellows from being denoised.
+    Such a volume nearly makes a component by itself. It then enters no other component, and so
+    cannot leak, and it shares no filter with the sound ones.
     """
-    rest = MEANS + variances[0, MEANS:].nonzero()[:, 0]
-    if len(rest) < 2 * SIZE:
+    basis, variances = component_basis(moments, unweighted)
+    count = basis.shape[2]
+    shares, owners = basis[0, MEANS:].square().max(1)
+    lone = set(owners[(shares > 0.6) & (variances[0, MEANS:] > 2)].tolist())
+    if count < MEANS + 2 * SIZE or not 0 < len(lone) <= (count - len(unweighted)) / 4:
         return basis, variances
-    is_lone = (basis[0, rest].square().amax(1) > 0.6) & (variances[0, rest] > 2)
-    if not 0 < is_lone.sum() <= len(rest) / 3:
-        return basis, variances
-    blank = basis.shape[1]
-    order = list(range(MEANS))
-    for group in (rest[~is_lone].tolist(), rest[is_lone].tolist()):
-        order += group + [blank] * (-len(group) % SIZE)
-    return functional.pad(basis, (0, 0, 0, 1))[:, order], functional.pad(variances, (0, 1))[
-        :, order
-    ]
+    sound = [volume for volume in range(count) if volume not in lone]
+    rows = [*sound, count]
+    references = [sound.index(volume) for volume in unweighted if volume not in lone]
+    mixtures, variances = component_basis(moments[:, rows][:, :, rows], references)
+    own = functional.pad(torch.eye(count)[None, sorted(lone)], (0, 0, 0, -len(lone) % SIZE))
+    basis = torch.cat([mixtures @ torch.eye(count)[sound], own], 1)
+    return basis, torch.cat([variances, own @ moments[0].diagonal()[:-1].float()], 1)
 
 
 def probe_mixtures(moments: Tensor, shell: list[int]) -> Tensor:

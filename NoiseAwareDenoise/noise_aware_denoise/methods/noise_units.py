@@ -10,7 +10,7 @@ from ..request import Request
 from ..runtime.runner import Runner, require_finite
 from ..runtime.tiles import Tile, blend_tiles, pad_to, plan_tiles, stack_tiles
 from . import Outcome, Progress
-from .components import component_basis, set_outliers_apart, tissue_moments
+from .components import basis_without_outliers, tissue_moments
 from .series import close_series, keep_background, open_series, sample_voxels, volume_scales
 from .series_noise import floor_sigmas, series_noise
 
@@ -27,7 +27,7 @@ def run(runner: Runner, request: Request, progress: Progress) -> Outcome:
     volumes = series.volumes.div_(noise.divisor).div_(scales)
     moments = tissue_moments(sample_voxels(volumes).cpu()[None])
     unweighted = series.shells[0] if series.has_unweighted else []
-    basis, variances = set_outliers_apart(*component_basis(moments, unweighted))
+    basis, variances = basis_without_outliers(moments, unweighted)
     progress(0.05)
 
     def predict(tiles: Sequence[Tile]) -> Tensor:
@@ -45,9 +45,11 @@ def run(runner: Runner, request: Request, progress: Progress) -> Outcome:
         torch.zeros_like(volumes), tiles, predict, 1, lambda done: progress(0.05 + 0.95 * done)
     )
     require_finite(result).mul_(noise.divisor).mul_(scales)
+    # A zeroed background has no noise to measure.
+    sigma = noise.sigma * volumes.any(0) if request.sigma is None else noise.sigma
     return Outcome(
         close_series(series, request, result),
-        series.restore(noise.sigma * series.scale),
+        series.restore(sigma * series.scale),
         noise.typical * series.scale,
         volume_scales(series, request, noise.scales),
         series.warnings,

@@ -15,6 +15,9 @@ from .residual_unet import ResidualBlock, ResidualUNet, convolution, silenced
 MEANS = 2  # the basis starts with the weighted and the unweighted mean
 MOST_REMOVED = 6.0  # sigmas; no voxel moves further, whatever the input
 _BEYOND_CHANCE = 3.6  # standard deviations
+# In an exam of two volumes nothing confirms a faint change, and its ADC rests on both. Leaving
+# some noise keeps a small lesion's ADC true.
+_PAIR_SHARE = 0.6
 _CPU_CHUNK = 2**18  # voxels worked on at once, to stay in the cache
 
 
@@ -36,10 +39,11 @@ def _mean_features(means: Tensor) -> list[Tensor]:
     return [*compressed, means.abs().log1p() - 2, 4 / (2 + near.abs())]
 
 
-def _without_structure(noise: Tensor, correlation: Tensor) -> Tensor:
+def _without_structure(noise: Tensor, has_signal: Tensor, correlation: Tensor) -> Tensor:
     """Remove nothing where 3 x 3 voxels of what would go agree too well to be noise.
 
     Whatever the network has learnt, a patch that stands out in one volume alone then stays.
+    Air is exempt, since what goes there includes the floor.
     """
 
     def sum_of_nine(values: Tensor) -> Tensor:
@@ -49,7 +53,7 @@ def _without_structure(noise: Tensor, correlation: Tensor) -> Tensor:
 
     spread = (3 + 4 * correlation[:, 1:].clamp(min=0)).prod(1, keepdim=True).sqrt()
     evidence = sum_of_nine(noise).abs_().div_(_everywhere(spread)).sub_(_BEYOND_CHANCE).clamp_(0, 1)
-    return noise * sum_of_nine(evidence).mul_(-0.5).add_(1).clamp_(min=0)
+    return noise * sum_of_nine(evidence.mul_(has_signal)).mul_(-0.5).add_(1).clamp_(min=0)
 
 
 class DiffusionNetwork(nn.Module):
@@ -125,11 +129,12 @@ class DiffusionNetwork(nn.Module):
             )
             noise = torch.cat([noise, *rest], 1)
         noise = mix(basis.mT, noise)
+        share = _PAIR_SHARE if series.shape[1] == 2 else 1
         step = self._at_once(series)
         volumes = zip(
             series.split(step, 1), noise.split(step, 1), floor.split(step, 1), strict=True
         )
-        return torch.cat([self._finish(*volume, correlation) for volume in volumes], 1)
+        return torch.cat([self._finish(*volume, correlation, share) for volume in volumes], 1)
 
     def _review(
         self, leading: Tensor, noise: Tensor, variances: Tensor, features: Tensor
@@ -204,7 +209,9 @@ class DiffusionNetwork(nn.Module):
             noises.append(group.noise(self.group_tail(hidden), guess))
         return noises
 
-    def _finish(self, volumes: Tensor, noise: Tensor, floor: Tensor, correlation: Tensor) -> Tensor:
+    def _finish(
+        self, volumes: Tensor, noise: Tensor, floor: Tensor, correlation: Tensor, share: float
+    ) -> Tensor:
         floor = _everywhere(floor)
         noise = noise.clamp(-MOST_REMOVED, MOST_REMOVED)
         darkness = (1 + (volumes - noise.detach()).square() / 4).reciprocal()
@@ -213,5 +220,5 @@ class DiffusionNetwork(nn.Module):
         returned = self.volume_tail(self.volume_head(blocks).relu_()).float().contiguous()
         noise = noise - functional.pixel_shuffle(returned, 2).view_as(noise)
         if not self.training:
-            noise = _without_structure(noise, correlation)
+            noise = _without_structure(noise, darkness < 0.55, correlation).mul_(share)
         return remove_floor(volumes - noise.clamp(-MOST_REMOVED, MOST_REMOVED), floor)
