@@ -19,6 +19,7 @@ from .result import NoiseEstimate, Result
 from .runtime.runner import Runner, run_safely
 
 ModelChoice = str | os.PathLike[str] | Model | None
+_UNUSUALLY_CLEAN = 0.2  # per cent; ordinary scans have more noise
 
 
 def denoise(
@@ -182,6 +183,6 @@ def _range_warnings(model: Model, request: Request, percent: float) -> list[str]
         f"The noise level, {percent:.2g}%, is {'below' if percent < least else 'above'} the range "
         f"that {model.name} was trained on ({least:g}% to {most:g}%)."
     )
-    if percent < least and request.sigma is None:
+    if percent < min(least, _UNUSUALLY_CLEAN) and request.sigma is None:
         outside += " The scan may have been denoised already."
     return [f"{outside} Compare the result with the original."]
