@@ -69,7 +69,7 @@ class Learner:
         self.optimiser.found_inf = self.skip  # type: ignore[attr-defined]
 
         self.bfloat16 = settings.precision == "bfloat16" or (
-            settings.precision == "auto" and _is_fast_in_bfloat16(device)
+            settings.precision == "auto" and fastest_precision(device) == torch.bfloat16
         )
         self.objective: Callable[[Batch], Tensor] = Objective(network, task)
         if distributed.is_initialized():
@@ -147,9 +147,3 @@ def _learned_tensors(network: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
         if name in saved and buffer.is_floating_point()
     ]
     return list(network.parameters()), statistics
-
-
-def _is_fast_in_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return fastest_precision(device) == torch.bfloat16
