@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from monai.transforms import Compose, DeleteItemsd
+from monai.transforms import Compose, DeleteItemsd, OneOf, SelectItemsd
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,6 +14,7 @@ from training.data.scans import PreparedScan
 from training.settings import Probability, SettingsTable
 from training.transforms.base import Batch
 from training.transforms.diffusion import (
+    PrepareAcquiredd,
     Protocol,
     RandArtefactsd,
     RandKSpaceWindowd,
@@ -24,8 +25,10 @@ from training.transforms.diffusion import (
     RandProtocold,
     RandScannerNoised,
     RandSeriesPatchd,
+    RandWithheldPatchd,
 )
 
+from . import withheld
 from .base import Task
 
 PROTOCOLS = {
@@ -73,6 +76,8 @@ class DiffusionSettings(SettingsTable):
     invention_weight: NonNegativeFloat = 100.0
     lesion_boost: NonNegativeFloat = 0.0
     diffusivity_weight: NonNegativeFloat = 0.25
+    withheld_share: Probability = 0.2
+    withheld_weight: NonNegativeFloat = 6.0
 
 
 class DiffusionTask(Task):
@@ -85,10 +90,11 @@ class DiffusionTask(Task):
         self.settings = settings
         size = (settings.slices, settings.crop, settings.crop)
         shares = (settings.real_share, settings.made_up_share, settings.cleaned_share)
-        self.pipeline = Compose(
+        patches = RandSeriesPatchd("series", scans, device, size, *shares)
+        simulated = Compose(
             [
                 RandProtocold(PROTOCOLS),
-                RandSeriesPatchd("series", scans, device, size, *shares),
+                patches,
                 RandArtefactsd("series"),
                 RandKSpaceWindowd("series"),
                 RandNoiseLeveld("series"),
@@ -99,8 +105,22 @@ class DiffusionTask(Task):
                 DeleteItemsd(_SPENT),
             ]
         )
+        acquired = RandWithheldPatchd("series", patches.anatomies, device, size)
+        real = Compose(
+            [
+                acquired,
+                RandLesionsd("series"),
+                RandLoneVolumePatchesd("series"),
+                PrepareAcquiredd("series", settings.lesion_weight),
+                SelectItemsd(withheld.KEYS),
+            ]
+        )
+        share = settings.withheld_share * bool(acquired.protocols)
+        self.pipeline = OneOf([simulated, real], (1 - share, share))
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        if "withheld" in batch:
+            return self.settings.withheld_weight * withheld.loss(network, batch)
         result = _denoised(network, batch)
         squares = (result - batch["target"]).square()
         error = _mean_error(squares, batch)
@@ -132,6 +152,8 @@ class DiffusionTask(Task):
 
     def score(self, network: nn.Module, batch: Batch) -> Tensor:
         """How far the error lies below the noise, in decibels."""
+        if "withheld" in batch:
+            return withheld.gain(network, batch)
         squares = (_denoised(network, batch) - batch["target"]).square()
         return -10 * _mean_error(squares, batch).log10().mean()
 

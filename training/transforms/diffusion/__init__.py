@@ -8,8 +8,10 @@ from .patches import RandSeriesPatchd
 from .preparation import RandPrepareSeriesd
 from .protocol import Protocol, RandProtocold
 from .scanner import RandScannerNoised
+from .withholding import PrepareAcquiredd, RandWithheldPatchd
 
 __all__ = [
+    "PrepareAcquiredd",
     "Protocol",
     "RandArtefactsd",
     "RandKSpaceWindowd",
@@ -20,4 +22,5 @@ __all__ = [
     "RandProtocold",
     "RandScannerNoised",
     "RandSeriesPatchd",
+    "RandWithheldPatchd",
 ]

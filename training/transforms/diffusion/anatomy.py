@@ -19,6 +19,7 @@ from noise_aware_denoise.diffusion.tissue import tissue_mask
 from noise_aware_denoise.noise.measurement import LEAST_VOLUMES, measure_noise, robust_sigma
 from noise_aware_denoise.pipelines.series import Series, prepare_series
 from training.data.scans import PreparedScan
+from training.transforms.planes import mirrored
 
 from .references import NOISE_LEFT, wiener_filtered
 from .tensors import ISOTROPIC, fitted_tensors, tensors_for_image
@@ -73,6 +74,23 @@ class PlacedAnatomy(NamedTuple):
     share: float
     centres: np.ndarray
     brightness: float
+
+    def crop(self, shape: tuple[int, ...], rng: np.random.Generator) -> Tensor:
+        """A patch of the maps about some tissue, flipped and turned at random."""
+        order = [0, *(1 + rng.permutation(2))]
+        # A stack deep enough to stand in for rows is sometimes resliced.
+        if rng.random() < 0.25 and self.maps.shape[1] >= 0.6 * shape[1]:
+            order = rng.permutation(3).tolist()
+        maps = self.maps.permute(0, *(1 + int(axis) for axis in order))
+        places = []
+        for centre, length, side in zip(
+            rng.choice(self.centres)[order], maps.shape[1:], shape, strict=True
+        ):
+            start = sorted((0, centre - side // 2, length - side))[1]
+            steps = start + np.arange(side)[:: rng.choice([-1, 1])]
+            places.append(mirrored(torch.from_numpy(steps), torch.tensor(length)))
+        z, y, x = torch.cat(places).to(maps.device, non_blocking=True).split(shape)
+        return maps[:, z[:, None, None], y[:, None], x]
 
 
 def anatomies_of(scan: PreparedScan) -> list[Anatomy]:

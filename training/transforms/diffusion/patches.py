@@ -11,7 +11,6 @@ from noise_aware_denoise.diffusion.tensor import tensor_terms
 from noise_aware_denoise.errors import DenoiseError
 from training.data.scans import PreparedScan
 from training.transforms.base import Batch, RandBatchSource, Sampler
-from training.transforms.planes import mirrored
 
 from .anatomy import Anatomy, Form, PlacedAnatomy, anatomies_of
 from .protocol import PROTOCOL, Protocol
@@ -68,7 +67,7 @@ class RandSeriesPatchd(RandBatchSource):
             # Scanners enlarge their slices by zero-filling, above all in short clinical exams.
             is_zoomed = rng.random() < (0.2 if protocol.volumes <= 4 else 0.1)
             zoom = rng.uniform(1.2, 2.2) if is_zoomed else 1
-            maps = self._crop(anatomy, (slices, *(round(side / zoom) for side in plane)), rng)
+            maps = anatomy.crop((slices, *(round(side / zoom) for side in plane)), rng)
             is_tensor = anatomy.form is Form.TENSOR
             volumes = (self._synthesise if is_tensor else self._pick_volumes)(maps, protocol, rng)
             patches.append(_enlarged(volumes, plane))
@@ -110,24 +109,6 @@ class RandSeriesPatchd(RandBatchSource):
             shares[len(self.made_up) :] += total * np.array(own) / (sum(own) or 1)
         shares[: len(self.made_up)] = max(0, 1 - shares.sum()) / len(self.made_up)
         return [pool[index] for index in rng.choice(len(pool), count, p=shares / shares.sum())]
-
-    def _crop(
-        self, anatomy: PlacedAnatomy, shape: tuple[int, ...], rng: np.random.Generator
-    ) -> Tensor:
-        order = [0, *(1 + rng.permutation(2))]
-        # A stack deep enough to stand in for rows is sometimes resliced.
-        if rng.random() < 0.25 and anatomy.maps.shape[1] >= 0.6 * shape[1]:
-            order = rng.permutation(3).tolist()
-        maps = anatomy.maps.permute(0, *(1 + int(axis) for axis in order))
-        places = []
-        for centre, length, side in zip(
-            rng.choice(anatomy.centres)[order], maps.shape[1:], shape, strict=True
-        ):
-            start = sorted((0, centre - side // 2, length - side))[1]
-            steps = start + np.arange(side)[:: rng.choice([-1, 1])]
-            places.append(mirrored(torch.from_numpy(steps), torch.tensor(length)))
-        z, y, x = torch.cat(places).to(self.device, non_blocking=True).split(shape)
-        return maps[:, z[:, None, None], y[:, None], x]
 
     def _pick_volumes(self, maps: Tensor, protocol: Protocol, rng: np.random.Generator) -> Tensor:
         chosen = 1 + rng.permutation(len(maps) - 1)[: protocol.shells[0]]

@@ -39,9 +39,9 @@ class RandDetectorGraind(RandBatchTransform):
 
     def transform(self, batch: Batch, key: Any, random: Sampler) -> Batch:
         image = batch[key]
-        stretch = random.log_uniform(0.6, 1.6) ** random.bernoulli(0.25)
-        usual, any_width = random.uniform(0.35, 0.9), random.log_uniform(0.3, 2.2)
-        width = torch.where(random.bernoulli(0.7), usual, any_width)
+        stretch = random.log_uniform(0.65, 1.5) ** random.bernoulli(0.35)
+        usual, any_width = random.uniform(0.35, 0.9), random.uniform(0.3, 2.2)
+        width = torch.where(random.bernoulli(0.65), usual, any_width)
         width = torch.where(random.bernoulli(0.14), 0.1, width)
         blurred = blur_response(width * stretch, width / stretch, image.shape)
         is_processed = random.uniform() < batch.get("processed", 0.5)
@@ -50,21 +50,39 @@ class RandDetectorGraind(RandBatchTransform):
         white = random.log_uniform(0.01, 1) * random.bernoulli(0.2)
         power += white * power.mean((2, 3), keepdim=True)
         grain = filtered(random.normal(image.shape[1:]), power.sqrt())
+        grain = torch.where(is_processed & random.bernoulli(0.5), _adapted(random, grain), grain)
         return {"grain": unit_variance(grain) * batch["level"]}
 
 
 def _processed(random: Sampler, image: Tensor, stretch: Tensor) -> Tensor:
     """Amplitudes that are cut off, as by resampling, or that fall as a power of the frequency."""
     down, along = frequencies(image)
-    norm = random.uniform(1.3, 3)  # from a diamond to nearly a square
+    norm = random.log_uniform(0.9, 3)  # from a diamond to nearly a square
     frequency = ((down.abs() * stretch) ** norm + (along / stretch) ** norm) ** (1 / norm)
-    cut_off = torch.exp(-((frequency / random.log_uniform(0.14, 0.45)) ** random.uniform(1.3, 3.5)))
+    steepness = random.log_uniform(1, 3.5)
+    cut_off = torch.exp(-((frequency / random.log_uniform(0.12, 0.4)) ** steepness))
     falling = (1 + (frequency / random.log_uniform(0.05, 0.3)) ** 2) ** -random.uniform(0.1, 0.7)
     is_cut_off = random.bernoulli(0.7)
     # Sharpening and contrast equalisation weaken the broadest grain against the rest.
     depth = torch.where(is_cut_off, random.uniform(-0.4, 2).clamp(0, 1), 1)
     broad = 1 - high_pass_response(torch.hypot(down, along), random.log_uniform(1.5, 5))
-    return torch.where(is_cut_off, cut_off, falling) * (1 - depth * broad)
+    # Each band of a multiscale enhancement has a gain of its own.
+    gains = random.uniform(0, 0.35) * random.smooth_field((5, 5), (along.numel(),) * 2)
+    rows = (down[:, 0].abs() * 2 * (along.numel() - 1)).round().long()
+    return torch.where(is_cut_off, cut_off, falling) * (1 - depth * broad) * gains[:, :, rows].exp()
+
+
+def _adapted(random: Sampler, grain: Tensor) -> Tensor:
+    """Adaptive filters smooth along whatever looks like an edge, and spare what stands out.
+
+    The grain is then no longer Gaussian: it forms short streaks, and is stronger in places.
+    """
+    down, along = frequencies(grain)
+    across_rows = filtered(grain, down.square() / (down.square() + along.square() + 1e-9))
+    parts = torch.cat([across_rows, grain - across_rows], 1)
+    power = box_mean(box_mean(parts.square(), 3), 5)
+    power = power / power.mean((2, 3), keepdim=True)
+    return (parts * (power + 0.1) ** random.uniform(0, 0.3)).sum(1, keepdim=True)
 
 
 class RandTransplantedGraind(RandBatchTransform):
