@@ -20,9 +20,17 @@ def full_precision(like: Tensor) -> AbstractContextManager[Any]:
 
 def channels_last(features: list[Tensor]) -> Tensor:
     """Join (N, C, ...) features in the layout that convolutions run fastest on."""
+    kind = "cuda" if features[0].is_cuda else "cpu"
+    if torch.is_autocast_enabled(kind):  # rounded now and not later, half as much is moved
+        features = [feature.to(torch.get_autocast_dtype(kind)) for feature in features]
     joined = torch.cat(features, 1)
     layout = torch.channels_last if joined.ndim == 4 else torch.channels_last_3d
     return joined.contiguous(memory_format=layout)
+
+
+def channels_first(output: Tensor) -> Tensor:
+    """A convolution's output in float32, in the layout that arithmetic runs fastest on."""
+    return output.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
 
 
 def box_mean(image: Tensor, side: int) -> Tensor:

@@ -54,7 +54,7 @@ PROTOCOLS = {
 _SPENT = (
     "body", "reference_sigma", "zoom", "is_synthetic", "corrupted", "window", "brightness",
     "tissue", "sigma", "air_gain", "averages", "coils", "lesions", "kept", "is_plain",
-    "lone_patches",
+    "lone_patches", "unfiltered_sigma",
 )  # fmt: skip
 
 
@@ -76,8 +76,8 @@ class DiffusionSettings(SettingsTable):
     invention_weight: NonNegativeFloat = 100.0
     lesion_boost: NonNegativeFloat = 0.0
     diffusivity_weight: NonNegativeFloat = 0.25
-    withheld_share: Probability = 0.2
-    withheld_weight: NonNegativeFloat = 6.0
+    withheld_share: Probability = 0.12
+    withheld_weight: NonNegativeFloat = 3.0
 
 
 class DiffusionTask(Task):

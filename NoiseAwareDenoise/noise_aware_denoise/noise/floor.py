@@ -27,6 +27,6 @@ def remove_floor(mean: Tensor, sigma: Tensor) -> Tensor:
     """
     variance = sigma.square()
     squared = torch.maximum(mean, 0.2 * sigma + 1e-4).square()
-    excess = squared - variance - 0.9 * variance.square() / squared
-    rounded = torch.addcmul(0.09 * variance.square(), excess, excess).sqrt()
-    return torch.where(sigma > 0, (0.5 * (excess + rounded) + _TINY).sqrt(), mean)
+    excess = torch.addcdiv(squared, variance.square(), squared, value=-0.9).sub_(variance)
+    rounded = torch.addcmul(0.09 * variance.square(), excess, excess).sqrt_()
+    return torch.where(sigma > 0, (excess + rounded).mul_(0.5).add_(_TINY).sqrt_(), mean)

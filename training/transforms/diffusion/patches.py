@@ -17,13 +17,15 @@ from .protocol import PROTOCOL, Protocol
 from .tensors import ISOTROPIC, even_directions, made_up_head
 
 _MADE_UP_HEADS = 96
+_THERMAL_SHARE = 0.7  # of a level measured with no network, which takes in anatomy and motion too
 
 
 class RandSeriesPatchd(RandBatchSource):
     """Cuts (N, V, slices, rows, columns) patches on the batch's "protocol".
 
     Also adds, for each example, a mask of the "body", the "reference_sigma" of the noise that the
-    patch already has, the "zoom" of its slices, and whether it "is_synthetic": made from tensors.
+    patch already has, the "unfiltered_sigma" of the part that still looks like noise, the "zoom" of
+    its slices, and whether it "is_synthetic": made from tensors.
 
     Args:
         size: The slices, rows and columns of a patch.
@@ -72,13 +74,15 @@ class RandSeriesPatchd(RandBatchSource):
             volumes = (self._synthesise if is_tensor else self._pick_volumes)(maps, protocol, rng)
             patches.append(_enlarged(volumes, plane))
             unweighted.append(_enlarged(maps[:1], plane))
-            rows.append([anatomy.noise, zoom, anatomy.brightness, is_tensor])
+            unfiltered = _THERMAL_SHARE * anatomy.noise * (anatomy.form is Form.ACQUIRED)
+            rows.append([anatomy.noise, unfiltered, zoom, anatomy.brightness, is_tensor])
         columns = self._tensor(np.array(rows)).T[..., None, None, None, None]
-        sigma, zoom, brightness, is_synthetic = columns
+        sigma, unfiltered_sigma, zoom, brightness, is_synthetic = columns
         return {
             self.keys[0]: torch.stack(patches),
             "body": torch.stack(unweighted) > 0.25 * brightness,
             "reference_sigma": sigma,
+            "unfiltered_sigma": unfiltered_sigma,
             "zoom": zoom,
             "is_synthetic": is_synthetic > 0,
         }

@@ -44,8 +44,7 @@ class RandScannerNoised(RandBatchTransform):
         if "is_plain" in batch:
             fluctuation, relative = (each * ~batch["is_plain"] for each in (fluctuation, relative))
         variance = level.square() * (1 + relative.square() * box_mean(batch["tissue"].float(), 7))
-        if "reference_sigma" in batch:  # tensors are fitted, so they pass on little of it
-            variance += (batch["reference_sigma"] * ~batch["is_synthetic"]).square()
+        variance += batch.get("unfiltered_sigma", 0) ** 2
         reach = int(random.host.integers(6))
         kept = (dilated(batch["body"].float(), reach) > 0) | random.bernoulli(0.78)
         gain = _joined_runs(random, clean.shape[1]) * kept

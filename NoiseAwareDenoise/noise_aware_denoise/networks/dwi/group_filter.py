@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...diffusion.components import GROUP_SIZE
+from ...filters import channels_first
 
 FEATURES = 12
 WEIGHTS = 16
@@ -26,7 +27,7 @@ def _shifted(padded: Tensor, margins: tuple[int, int, int], step: tuple[int, int
 
 
 def log_size(power: Tensor) -> Tensor:
-    return 0.5 * (power + 0.1).log()
+    return (power + 0.1).log_().mul_(0.5)
 
 
 class ComponentGroup:
@@ -61,7 +62,10 @@ class ComponentGroup:
         return _shifted(self.padded, (1, 2, 2), step)
 
     def dot(self, first: Tensor, second: Tensor) -> Tensor:
-        return (first * second).sum(1, keepdim=True) * self.share
+        total = first[:, :1] * second[:, :1]
+        for index in range(1, GROUP_SIZE):  # thrice as fast as a product and its sum
+            total.addcmul_(first[:, index, None], second[:, index, None])
+        return total.mul_(self.share)
 
     def features(self, gain: float = 1) -> list[Tensor]:
         """Twelve maps of how strong the group is, and how alike its neighbouring voxels are.
@@ -83,17 +87,17 @@ class ComponentGroup:
 
     def noise(self, weights: Tensor, expected: Tensor | None = None, bias: float = 0) -> Tensor:
         """What the filter removes: it pulls each voxel toward its neighbours and `expected`."""
-        shrink, gate, guidance, *pulls = weights.float().contiguous().split(1, 1)
+        shrink, gate, guidance, *pulls = channels_first(weights).split(1, 1)
         shrink, gate = 1.2 * torch.sigmoid(shrink + bias), 0.5 * torch.sigmoid(gate)
         steps = [*_AXES, *_DIAGONALS]
         steps += [(-z, -y, -x) for z, y, x in steps]
         others = [*map(self.neighbour, steps), self.below + self.above, self.wide]
         *pulls, by_relative_strength = pulls
-        pulls = [gate * pull for pull in pulls]
-        noise = self.components * (shrink + sum(pulls))
+        pulled = self.components * sum(pulls[1:], pulls[0])
         pulls[-2] = pulls[-2] / 2  # the slices below and above come as a sum
         for pull, other in zip(pulls, others, strict=True):
-            noise.addcmul_(pull, other, value=-1)
+            pulled.addcmul_(pull, other, value=-1)
+        noise = (gate * pulled).addcmul_(shrink, self.components)
         if expected is not None:
             noise.addcmul_(guidance * shrink, expected, value=-1)
         # As in a Wiener filter, shrink a component more if its variance is below the group's.

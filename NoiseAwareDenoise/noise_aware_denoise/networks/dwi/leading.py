@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...diffusion.components import GROUP_SIZE, MEANS
-from ...filters import box_mean, channels_last, slice_neighbours
+from ...filters import box_mean, channels_first, channels_last, slice_neighbours
 from ..residual_unet import ResidualUNet, convolution, scale_init
 from .group_filter import FEATURES, WEIGHTS, ComponentGroup, log_size, per_voxel
 
@@ -44,7 +44,7 @@ class LeadingStage(nn.Module):
         conditions = torch.cat([group.summary, 2 * correlation, averaged, has_more], 1)
         features = self.body(features + per_voxel(self.conditions(conditions)))
         mean_noise, weights = self.tail(features).split([MEANS, WEIGHTS], 1)
-        return torch.cat([mean_noise.float().contiguous(), group.noise(weights)], 1), features
+        return torch.cat([channels_first(mean_noise), group.noise(weights)], 1), features
 
 
 class RefinementStage(nn.Module):
@@ -79,4 +79,4 @@ class RefinementStage(nn.Module):
         change, further, still = self.tail(features).split([MEANS, WEIGHTS, WEIGHTS], 1)
         # The biases start this stage as no change: nothing more goes, and nothing comes back.
         group_noise = kept.noise(further, bias=-3) + removed.noise(still, bias=1.6)
-        return torch.cat([noise[:, :MEANS] + change.float().contiguous(), group_noise], 1), features
+        return torch.cat([noise[:, :MEANS] + channels_first(change), group_noise], 1), features

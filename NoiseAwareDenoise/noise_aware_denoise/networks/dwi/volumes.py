@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...filters import box_mean, channels_last, slice_neighbours
+from ...filters import box_mean, channels_first, channels_last, slice_neighbours
 from ...noise.floor import remove_floor
 from ..residual_unet import convolution, scale_init
 from .group_filter import per_voxel
@@ -35,26 +35,28 @@ class VolumeStage(nn.Module):
         return torch.cat([self._finish(*chunk, conditions) for chunk in chunks], 1)
 
     def _finish(self, volumes: Tensor, noise: Tensor, floor: Tensor, conditions: Tensor) -> Tensor:
-        floor = per_voxel(floor)
-        noise = noise.clamp(-MOST_REMOVED, MOST_REMOVED)
+        """Works on 2 x 2 blocks: (N, volumes, slices, 4, rows / 2, columns / 2)."""
+        floor = per_voxel(floor)[..., None]
+        volumes, noise = _blocks(volumes), _blocks(noise).clamp(-MOST_REMOVED, MOST_REMOVED)
         darkness = (volumes - noise.detach()).square_().mul_(0.25).add_(1).reciprocal_()
-        planes = [part.flatten(0, 2)[:, None] for part in (noise, darkness, floor * darkness)]
-        blocks = [functional.pixel_unshuffle(plane, 2) for plane in planes]
-        structure = _structure(blocks[0].detach().unflatten(0, (-1, volumes.shape[2])))
-        hidden = self.head(channels_last([*blocks, structure])).unflatten(0, (len(volumes), -1))
-        hidden = hidden.add_(conditions).relu_().flatten(0, 1)
-        output = functional.pixel_shuffle(self.tail(hidden).float().contiguous(), 2)
-        returned, share = (part.view_as(noise) for part in output.unbind(1))
-        noise = torch.addcmul(noise - returned, noise, (3 * share).tanh_(), value=-1)
-        return remove_floor(volumes - noise.clamp(-MOST_REMOVED, MOST_REMOVED), floor)
+        maps = (noise, darkness, floor * darkness, _structure(noise.detach()))
+        hidden = self.head(channels_last([part.flatten(0, 2) for part in maps]))
+        hidden = hidden.unflatten(0, (len(volumes), -1)).add_(conditions).relu_().flatten(0, 1)
+        returned, share = channels_first(self.tail(hidden)).unflatten(0, noise.shape[:3]).chunk(2, 3)
+        noise = torch.addcmul(-returned, noise, torch.sigmoid(-6 * share), value=2)
+        result = remove_floor(volumes - noise.clamp(-MOST_REMOVED, MOST_REMOVED), floor)
+        return functional.pixel_shuffle(result, 2)[:, :, :, 0]
+
+
+def _blocks(planes: Tensor) -> Tensor:
+    """`pixel_unshuffle` by 2, which this copy does in a third of the time."""
+    phases = planes.unflatten(-1, (-1, 2)).unflatten(-3, (-1, 2)).movedim((-3, -1), (-4, -3))
+    return phases.flatten(-4, -3)
 
 
 def _structure(blocks: Tensor) -> Tensor:
-    """By how much the noise's sum about each block exceeds 2 standard errors, in three windows.
-
-    `blocks` is (volumes, slices, 4, rows / 2, columns / 2).
-    """
-    block = blocks.sum(2) / 2
+    """By how much the noise's sum about each block exceeds 2 standard errors, in three windows."""
+    block = blocks.sum(3) / 2
     plane = 3 * box_mean(block, 3)
-    slab = (plane + sum(slice_neighbours(plane, 1))) / 3**0.5
-    return torch.stack([block, plane, slab], 2).flatten(0, 1).abs_().sub_(2).clamp_(0, 4).mul_(3)
+    slab = (plane + sum(slice_neighbours(plane, 2))) / 3**0.5
+    return torch.stack([block, plane, slab], 3).abs_().sub_(2).clamp_(0, 4).mul_(3)

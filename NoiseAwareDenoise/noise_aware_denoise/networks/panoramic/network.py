@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...filters import box_mean, channels_last, upsample
+from ...filters import box_mean, channels_first, channels_last, upsample
 from ..residual_unet import ResidualUNet, convolution, scale_init
 from .estimator import BANDS, CELL, GrainEstimator
 
@@ -96,7 +96,7 @@ class PanoramicNetwork(nn.Module):
         context = context + self.noise_context(descriptor)
         output = self.tail(self.body(self.head(blocks), context, gains))
         # The second half can shut the first off, so that noise-free pixels stay as they are.
-        noise, share = output.float().contiguous().chunk(2, 1)
+        noise, share = channels_first(output).chunk(2, 1)
         noise = functional.pixel_shuffle(noise * torch.sigmoid(share + 2), 2)
         return torch.addcmul(image, noise, scale, value=-1)
 
