@@ -11,14 +11,12 @@ from ..runtime.device import CPU
 from ..runtime.runner import Runner, require_finite
 from ..runtime.tiles import Tile, blend_tiles, pad_to, plan_tiles, stack_tiles
 from .enlargement import Enlargement
+from .grain_left import share_left
 from .interface import Prediction, Progress
 from .radiograph import Radiograph, to_unit_range
 
 _PLATEAU = 4  # a square of equal pixels this wide holds no noise
-_SPECK = (
-    5.5,
-    7.5,
-)  # in sigmas: a change is undone in part from the first, and wholly by the second
+_SPECK = (5.5, 7.5)  # sigmas: a change is undone in part from the first, and wholly by the second
 _FEW_IMPULSES = 2e-4  # of the pixels; impulse noise is trained at 15 times this or more
 _LEVEL_IGNORED = (
     "The noise level was ignored: these weights were trained without one. Use the strength to "
@@ -55,13 +53,16 @@ def run(runner: Runner, scan: Radiograph, progress: Progress) -> Prediction:
         sigma = torch.from_numpy(given).to(pixels.device).expand(pixels.shape).clone()
         level = (enlargement.undo(sigma) / slope.abs()).clamp_(max=1)
     result = _denoise(runner, unit, found, grain.descriptor, level, progress)
+    found = _cropped(found, unit)
+    in_use = found if level is None else level.maximum(found)
+    left = share_left(result, found, in_use, float(grain.kept))
     removed = torch.sub(unit, result, out=result)
-    in_use = _cropped(found, unit) if level is None else level.maximum(_cropped(found, unit))
     _restore_specks(removed, unit, in_use)
+    removed.addcmul_(removed, left, value=-1)
     removed = enlargement.redo(removed.masked_fill_(noise_free, 0))
     if level is not None:  # blending the tiles rounds, and a level of 0 must change nothing
         removed.masked_fill_(sigma == 0, 0)
-    image = torch.addcmul(pixels, removed, slope, value=float(grain.kept) - 1)
+    image = torch.addcmul(pixels, removed, slope, value=-1)
     image.clamp_(*pixels.aminmax())
     typical = _typical(enlargement.undo(sigma), noise_free, _mask(scan, enlargement))
     return Prediction(image, sigma, typical, warnings=(_LEVEL_IGNORED,) * is_ignored)
