@@ -21,8 +21,9 @@ _USUAL_SPREAD = 3  # sound volumes' unexplained variances lie within this factor
 
 def mix(matrix: Tensor, volumes: Tensor) -> Tensor:
     """Apply (N, K, V) matrices across the volumes of (N, V, slices, rows, columns) series."""
-    with full_precision(volumes):
-        return (matrix @ volumes.flatten(2)).unflatten(2, volumes.shape[2:])
+    shape = (*matrix.shape[:2], *volumes.shape[2:])
+    with full_precision(volumes):  # a lone product runs faster than a batch of one
+        return (matrix.squeeze(0) @ volumes.flatten(2).squeeze(0)).view(shape)
 
 
 def tissue_moments(sample: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The default diffusion model's pipeline: the whole series, divided by its noise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -15,7 +15,7 @@ from .series import Series, keep_background, prepare_series, restore_series, vol
 from .series_noise import floor_sigmas, lift_clear_of_floor, series_noise
 
 _TILE_VALUES = 2**25  # over all volumes; bounds the memory, and is the same on every device
-
+_MOST_VOLUMES = 300  # at once; mixing costs their square in time, and more hardly help
 
 prepare = prepare_series
 
@@ -35,25 +35,21 @@ def run(runner: Runner, series: Series, progress: Progress) -> Prediction:
     floor = floor_sigmas(series, noise)[None] * (not request.keep_floor)
     scales = noise.scales[:, None, None, None]
     volumes = series.volumes.div_(noise.divisor).div_(scales)
-    moments = tissue_moments(sample_voxels(volumes).cpu()[None])
+    inside = None if request.mask is None else series.orient(request.mask)
     unweighted = series.shells[0] if series.has_unweighted else []
-    basis, variances = component_basis(moments, unweighted)
-    progress(0.05)
+    result, count = torch.zeros_like(volumes), len(volumes)
+    parts = math.ceil(count / _MOST_VOLUMES)
+    for index in range(parts):
+        some = range(index * count // parts, (index + 1) * count // parts)
+        own = [volume - some.start for volume in unweighted if volume in some]
+        part = slice(some.start, some.stop)
 
-    def predict(tiles: Sequence[Tile]) -> Tensor:
-        noisy = stack_tiles(volumes, tiles)
-        padded = pad_to(noisy, runner.network.size_multiple)
-        result = runner.call(runner.network, padded, basis, variances, noise.correlation, floor)
-        result = result[..., : noisy.shape[-2], : noisy.shape[-1]].to(noisy.device)
-        return keep_background(noisy, result)
+        def report(done: float, index: int = index) -> None:
+            progress(0.05 + 0.95 * (index + done) / parts)
 
-    tiles = _tiles(runner, volumes)
-    if request.mask is not None:
-        inside = series.orient(request.mask)
-        tiles = [tile for tile in tiles if tile.of(inside).any()]
-    result = blend_tiles(
-        torch.zeros_like(volumes), tiles, predict, 1, lambda done: progress(0.05 + 0.95 * done)
-    )
+        report(0)
+        predict = _predictor(runner, volumes[part], own, noise.correlation, floor[:, part])
+        blend_tiles(result[part], _tiles(runner, volumes[part], inside), predict, 1, report)
     require_finite(result).mul_(noise.divisor).mul_(scales)
     # A zeroed background has no noise to measure.
     sigma = noise.sigma * volumes.any(0) if request.sigma is None else noise.sigma
@@ -66,7 +62,24 @@ def run(runner: Runner, series: Series, progress: Progress) -> Prediction:
     )
 
 
-def _tiles(runner: Runner, volumes: Tensor) -> list[Tile]:
+def _predictor(
+    runner: Runner, volumes: Tensor, unweighted: list[int], correlation: Tensor, floor: Tensor
+) -> Callable[[Sequence[Tile]], Tensor]:
+    """Denoises tiles of these volumes, by the components of them all."""
+    moments = tissue_moments(sample_voxels(volumes).cpu()[None])
+    basis, variances = component_basis(moments, unweighted * (len(unweighted) < len(volumes)))
+
+    def predict(tiles: Sequence[Tile]) -> Tensor:
+        noisy = stack_tiles(volumes, tiles)
+        padded = pad_to(noisy, runner.network.size_multiple)
+        result = runner.call(runner.network, padded, basis, variances, correlation, floor)
+        result = result[..., : noisy.shape[-2], : noisy.shape[-1]].to(noisy.device)
+        return keep_background(noisy, result)
+
+    return predict
+
+
+def _tiles(runner: Runner, volumes: Tensor, inside: Tensor | None) -> list[Tile]:
     spec = runner.model.spec
     count, *grid = volumes.shape
     voxels = min(_TILE_VALUES // count, spec.tile**3)
@@ -74,4 +87,5 @@ def _tiles(runner: Runner, volumes: Tensor) -> list[Tile]:
     # A thin slab has room for wider tiles, and a narrow one for deeper.
     across = max(side, int(math.sqrt(voxels / min(grid[0], side))))
     deep = max(side, voxels // (min(grid[1], across) * min(grid[2], across)))
-    return plan_tiles(grid, (deep, across, across), spec.margin)
+    tiles = plan_tiles(grid, (deep, across, across), spec.margin)
+    return [tile for tile in tiles if inside is None or tile.of(inside).any()]

@@ -170,13 +170,16 @@ def slices_first(grid: tuple[int, ...], spacing: tuple[float, ...] | None) -> tu
 
 
 def restore_series(series: Series, result: Tensor) -> Tensor:
-    """Turn a denoised `series.volumes`, in place, into the request's shape and units."""
+    """Turn a denoised `series.volumes` into the request's shape, layout and units.
+
+    Both are overwritten, since a series may fill much of the memory.
+    """
     result = result.clamp_(min=0) if series.offset is None else result.add_(series.offset)
-    image = series.restore(result.mul_(series.scale).cpu())
-    pixels = torch.from_numpy(series.request.pixels)
+    image, pixels = series.restore(result), torch.from_numpy(series.request.pixels)
     if len(series.kept) == pixels.shape[3]:
-        return image
-    whole = pixels.clone()
+        spare = series.volumes.as_strided(pixels.shape, torch.empty_like(pixels).stride())
+        return torch.mul(image, series.scale, out=spare).cpu()
+    image, whole = image.mul_(series.scale).cpu(), pixels.clone()
     # A dependent volume loses what its sources lost, so whatever is its own stays in it.
     for plane, denoised in zip(whole, image, strict=True):
         removed = (plane[..., series.kept] - denoised) @ series.dependence.T
