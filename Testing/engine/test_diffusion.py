@@ -205,3 +205,25 @@ def test_tiles_leave_no_seam(series, usual, distance):
     model = load_model(find_model("dwi"))
     tiled = run(series[1], model=replace(model, spec=replace(model.spec, tile=20)))
     assert 0 < distance(tiled.image, usual.image) < 0.1
+
+
+@pytest.mark.parametrize("unweighted", [1, 14])
+def test_a_long_series_is_denoised_in_parts(series, distance, monkeypatch, unweighted):
+    """With 14, the first part has no weighted volume. The last never has an unweighted one."""
+    clean, _ = series
+    volumes = [0] * unweighted + list(range(1, 21))
+    signal = clean.signal[..., volumes]
+    noisy = RicianNoise(series[1].sigma)(signal, np.random.default_rng(0))
+    monkeypatch.setattr("noise_aware_denoise.pipelines.dwi._MOST_VOLUMES", 12)
+    fractions = []
+    result = denoise(noisy, "dwi", bvals=clean.bvals[volumes], progress=fractions.append).image
+    assert distance(result[..., unweighted:], signal[..., unweighted:]) < 0.5
+    assert distance(result[..., :unweighted], signal[..., :unweighted]) < 0.9
+    assert len(set(fractions)) > 4
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_result_has_the_inputs_memory_layout(series, usual, order):
+    signal = series[1].signal.copy(order)
+    image = denoise(signal, "dwi", bvals=series[1].bvals).image
+    assert image.strides == signal.strides and np.array_equal(image, usual.image)

@@ -10,6 +10,7 @@ from noise_aware_denoise import denoise, estimate_noise
 from noise_aware_denoise.models.catalogue import find_model
 from noise_aware_denoise.models.loading import load_model
 from noise_aware_denoise.noise.five_step import FiveStepNoise
+from noise_aware_denoise.pipelines.grain_left import share_left
 
 
 @pytest.fixture(scope="module")
@@ -172,3 +173,13 @@ def test_tiles_leave_no_seam(radiograph, rms):
     tiled = run(noisy, model=replace(model, spec=replace(model.spec, tile=160)))
     change = tiled.image - run(noisy).image
     assert 0 < max(rms(column) for column in change.T) < 0.6  # a tenth of the noise
+
+
+def test_smooth_tissue_keeps_more_grain_than_textured_bone():
+    texture = torch.randn(96, 200, generator=torch.Generator().manual_seed(0))
+    result, sigma = texture * (torch.arange(200) >= 100), torch.ones(96, 200)
+    share = share_left(result, sigma, sigma, kept=0.07)
+    assert torch.allclose(share[:, :60], torch.tensor(1 / 3), atol=0.01)
+    assert torch.allclose(share[:, 140:], torch.tensor(0.07))
+    assert share_left(result, sigma, 2 * sigma, kept=0.07).max() < 0.2
+    assert share_left(result, sigma, sigma, kept=0.005) == 0.005

@@ -41,6 +41,7 @@ class SimulatedGpu(TorchFunctionMode):
             args[0].simulated_device = device_of(args[1])
             return function(*args)
         if name in ("to", "cpu"):
+            kwargs.pop("copy", None)  # which the parser refuses
             target, dtype, *_ = (
                 torch._C._nn._parse_to(*args[1:], **kwargs) if name == "to" else (CPU, None)
             )

@@ -35,7 +35,7 @@ def assess_radiograph(request: Request, prediction: Prediction) -> Quality | Non
     structure = functional.avg_pool2d(noisy, 4).std((1, 2))
     smooth = usable & (structure <= structure[usable].quantile(0.25))
     before, after, removed = (
-        float(np.median([rms(block) for block in grain[smooth]]))
+        float(grain[smooth].square().mean((1, 2)).sqrt().quantile(0.5))
         for grain in (*grains, grains[0] - grains[1])
     )
     lost = edge_loss(noisy[None], result[None], usable, before)
