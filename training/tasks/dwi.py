@@ -35,7 +35,7 @@ PROTOCOLS = {
     Protocol(0, (1,)): 14,
     Protocol(1, (1,)): 13,
     Protocol(0, (1, 1, 1)): 2,
-    Protocol(1, (3,)): 11,
+    Protocol(1, (3,)): 14,
     Protocol(1, (6,)): 3,
     Protocol(1, (2, 2)): 1,
     Protocol(0, (9,)): 1.5,
@@ -62,15 +62,16 @@ class DiffusionSettings(SettingsTable):
     """The [task] table. A patch has `slices` slices of `crop` rows and columns.
 
     The loss adds `diffusivity_weight` times each voxel's error in mean diffusivity, and
-    `invention_weight` times that of any bright spot made from nothing. The other settings are
-    explained by the transforms that take them.
+    `invention_weight` times that of any bright spot made from nothing. The `withheld_share` of the
+    batches are real series as acquired, whose loss counts `withheld_weight` times. The other
+    settings are explained by the transforms that take them.
     """
 
     slices: PositiveInt = 14
     crop: int = Field(48, gt=0, multiple_of=8)
-    real_share: Probability = 0.55
-    made_up_share: Probability = 0.15
-    cleaned_share: Probability = 0.65
+    real_share: Probability = 0.75
+    made_up_share: Probability = 0.1
+    cleaned_share: Probability = 0.55
     lesion_weight: NonNegativeFloat = 3.0
     pair_lesion_weight: NonNegativeFloat = 500.0
     invention_weight: NonNegativeFloat = 100.0

@@ -48,8 +48,10 @@ class RandNoiseLeveld(RandBatchTransform):
             snr = torch.where(random.bernoulli(0.25), random.log_uniform(8, 60), snr)
         averages = _averages(random, protocol)
         most = averages.amax(1, keepdim=True)
-        # The reference's own noise must stay a small part of the whole.
-        least = own * torch.where(batch.get("is_synthetic", own == 0), 1.2, 1.8) * most.sqrt()
+        # The reference's own noise must stay a small part of the whole: smallest in a short exam,
+        # where no withheld volumes teach that such noise is to go.
+        is_short = ~batch.get("is_synthetic", own == 0) & (protocol.volumes <= 7)
+        least = own * torch.where(is_short, 1.8, 1.2) * most.sqrt()
         varies = ~batch.get("is_plain", random.bernoulli(0.25))
         sigma = torch.maximum(bright / snr * most**0.3, least) * _noise_map(random, body) ** varies
         # Averaging complex images lowers the floor along with the noise.

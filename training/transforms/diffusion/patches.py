@@ -31,7 +31,8 @@ class RandSeriesPatchd(RandBatchSource):
         size: The slices, rows and columns of a patch.
         real_share: The share cut from the real series, where the protocol allows.
         made_up_share: The share cut from made-up heads. Tensors of real scans give the rest.
-        cleaned_share: The share of the real ones that were cleaned of their own noise first.
+        cleaned_share: The share of the real ones that were cleaned of their own noise first. It is
+            halved for several directions, since cleaning also takes some of their differences.
     """
 
     spatial_dims = 3
@@ -97,9 +98,10 @@ class RandSeriesPatchd(RandBatchSource):
         deep = [each for each in self.anatomies if protocol.is_flat or each.maps.shape[1] > 1]
         pool = self.made_up + deep
         is_one_shell = protocol.unweighted <= 1 and len(protocol.shells) == 1
+        cleaned = self.cleaned_share if protocol.shells == (1,) else self.cleaned_share / 2
         totals = {
-            Form.ACQUIRED: self.real_share * (1 - self.cleaned_share),
-            Form.CLEANED: self.real_share * self.cleaned_share,
+            Form.ACQUIRED: self.real_share * (1 - cleaned),
+            Form.CLEANED: self.real_share * cleaned,
         }
         shares = np.zeros(len(pool))
         for form in Form:
