@@ -42,9 +42,8 @@ class VolumeStage(nn.Module):
         maps = (noise, darkness, floor * darkness, _structure(noise.detach()))
         hidden = self.head(channels_last([part.flatten(0, 2) for part in maps]))
         hidden = hidden.unflatten(0, (len(volumes), -1)).add_(conditions).relu_().flatten(0, 1)
-        returned, share = (
-            channels_first(self.tail(hidden)).unflatten(0, noise.shape[:3]).chunk(2, 3)
-        )
+        output = channels_first(self.tail(hidden))
+        returned, share = output.unflatten(0, noise.shape[:3]).chunk(2, 3)
         noise = torch.addcmul(-returned, noise, torch.sigmoid(-6 * share), value=2)
         result = remove_floor(volumes - noise.clamp(-MOST_REMOVED, MOST_REMOVED), floor)
         return functional.pixel_shuffle(result, 2)[:, :, :, 0]
