@@ -43,7 +43,7 @@ class PanoramicSettings(SettingsTable):
     processed: Probability = 0.7
     finding_weight: NonNegativeFloat = 8.0
     everyday_emphasis: NonNegativeFloat = 1.0
-    grain_kept: tuple[Probability, Probability] = (0.07, 0.28)
+    grain_kept: tuple[Probability, Probability] = (0.07, 0.35)
     outlier_weight: NonNegativeFloat = 10.0
     estimate_weight: NonNegativeFloat = 0.5
     finding_boost: float = Field(0.0, exclude=True)
