@@ -41,9 +41,9 @@ class PanoramicSettings(SettingsTable):
     findings: Probability = 0.6
     specks: Probability = 0.1
     processed: Probability = 0.7
-    finding_weight: NonNegativeFloat = 8.0
+    finding_weight: NonNegativeFloat = 10.0
     everyday_emphasis: NonNegativeFloat = 1.0
-    grain_kept: tuple[Probability, Probability] = (0.07, 0.35)
+    grain_kept: tuple[Probability, Probability] = (0.07, 0.28)
     outlier_weight: NonNegativeFloat = 10.0
     estimate_weight: NonNegativeFloat = 0.5
     finding_boost: float = Field(0.0, exclude=True)

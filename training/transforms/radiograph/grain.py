@@ -73,16 +73,12 @@ def _processed(random: Sampler, image: Tensor, stretch: Tensor) -> Tensor:
 
 
 def _adapted(random: Sampler, grain: Tensor) -> Tensor:
-    """Adaptive filters smooth along whatever looks like an edge, and spare what stands out.
+    """Adaptive filters spare what stands out, so the grain is stronger in some places.
 
-    The grain is then no longer Gaussian: it forms short streaks, and is stronger in places.
+    They also draw it out into short streaks, but a network that learnt those would fade hairlines.
     """
-    down, along = frequencies(grain)
-    across_rows = filtered(grain, down.square() / (down.square() + along.square() + 1e-9))
-    parts = torch.cat([across_rows, grain - across_rows], 1)
-    power = box_mean(box_mean(parts.square(), 3), 5)
-    power = power / power.mean((2, 3), keepdim=True)
-    return (parts * (power + 0.1) ** random.uniform(0, 0.3)).sum(1, keepdim=True)
+    power = box_mean(box_mean(grain.square(), 5), 7)
+    return grain * (power / power.mean((2, 3), keepdim=True) + 0.1) ** random.uniform(0, 0.3)
 
 
 class RandTransplantedGraind(RandBatchTransform):
