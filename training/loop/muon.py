@@ -9,6 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from noise_aware_denoise.runtime.precision import fastest_precision
+
 _MOMENTUM = 0.95
 _QUINTIC = (3.4445, -4.775, 2.0315)  # five rounds of it push every singular value toward 1
 
@@ -46,7 +48,8 @@ def _orthogonal(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonal(matrices.mT).mT
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    matrices = matrices.bfloat16() if matrices.is_cuda else matrices
+    if fastest_precision(matrices.device) == torch.bfloat16:
+        matrices = matrices.bfloat16()
     linear, cubic, quintic = _QUINTIC
     for _ in range(5):
         gram = matrices @ matrices.mT
