@@ -36,7 +36,12 @@ def channels_first(output: Tensor) -> Tensor:
 def box_mean(image: Tensor, side: int) -> Tensor:
     """The mean over side x side pixels of the last two axes, of those inside the image."""
     reach = side // 2
-    for axis in (-2, -1):  # shifted sums are several times faster than pooling
+    if image.is_cuda:  # a GPU waits on each kernel's launch, and pooling is two of them
+        planes = image.reshape(-1, *image.shape[-2:])
+        for kernel, padding in (((side, 1), (reach, 0)), ((1, side), (0, reach))):
+            planes = functional.avg_pool2d(planes, kernel, 1, padding, count_include_pad=False)
+        return planes.view(image.shape)
+    for axis in (-2, -1):  # on a CPU, shifted sums are several times faster
         length, total = image.shape[axis], image.clone()
         for shift in range(1, min(reach + 1, length)):
             total.narrow(axis, shift, length - shift).add_(image.narrow(axis, 0, length - shift))

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from noise_aware_denoise import DenoiseError, denoise
+from noise_aware_denoise.filters import box_mean
 from noise_aware_denoise.models.catalogue import CATALOGUE, find_model
 from noise_aware_denoise.models.loading import Model, load_model
 from noise_aware_denoise.runtime import device, runner
@@ -50,6 +53,30 @@ def test_half_precision_agrees_with_float32(disagreement, entry, precision):
 @EVERY_MODEL
 def test_cuda_agrees_with_the_cpu(disagreement, entry):
     assert disagreement(entry, "cuda") < 0.1
+
+
+@needs_cuda
+@pytest.mark.parametrize("shape", [(2, 40), (3, 2, 17, 9)])
+def test_cudas_box_mean_and_its_gradient_are_the_cpus(shape):
+    image, weight = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
+
+    def on(device):
+        given = image.to(device).requires_grad_()
+        mean = box_mean(given, 13)
+        return torch.stack([mean, *torch.autograd.grad(mean, given, weight.to(device))]).cpu()
+
+    torch.testing.assert_close(on("cuda"), on("cpu"))
+
+
+@needs_cuda
+def test_cuda_agrees_with_the_cpu_on_a_series_of_many_tiles(series, rms):
+    noisy, model = series[1], load_model(find_model("dwi"))
+    tiled = Model("tiled", replace(model.spec, tile=12), model.network)
+    on_gpu, on_cpu = (
+        denoise(noisy.signal, "dwi", tiled, bvals=noisy.bvals, device=on) for on in ("cuda", "cpu")
+    )
+    assert on_gpu.device == "cuda"
+    assert rms(on_gpu.image - on_cpu.image) < 0.1 * noisy.sigma
 
 
 @pytest.mark.parametrize("on", ["cpu", pytest.param("cuda", marks=needs_cuda)])

@@ -49,7 +49,9 @@ def run(runner: Runner, series: Series, progress: Progress) -> Prediction:
 
         report(0)
         predict = _predictor(runner, volumes[part], own, noise.correlation, floor[:, part])
-        blend_tiles(result[part], _tiles(runner, volumes[part], inside), predict, 1, report)
+        tiles = _tiles(runner, volumes[part], inside)
+        batch = runner.batch_for(_voxels(runner, len(some)) * math.ceil(len(some) / 32))
+        blend_tiles(result[part], tiles, predict, batch, report)
     require_finite(result).mul_(noise.divisor).mul_(scales)
     # A zeroed background has no noise to measure.
     sigma = noise.sigma * volumes.any(0) if request.sigma is None else noise.sigma
@@ -68,21 +70,28 @@ def _predictor(
     """Denoises tiles of these volumes, by the components of them all."""
     moments = tissue_moments(sample_voxels(volumes).cpu()[None])
     basis, variances = component_basis(moments, unweighted * (len(unweighted) < len(volumes)))
+    conditions = [each.to(runner.device) for each in (basis, variances, correlation, floor)]
 
     def predict(tiles: Sequence[Tile]) -> Tensor:
         noisy = stack_tiles(volumes, tiles)
         padded = pad_to(noisy, runner.network.size_multiple)
-        result = runner.call(runner.network, padded, basis, variances, correlation, floor)
+        shared = (each.expand(len(tiles), *each.shape[1:]) for each in conditions)
+        result = runner.call(runner.network, padded, *shared)
         result = result[..., : noisy.shape[-2], : noisy.shape[-1]].to(noisy.device)
         return keep_background(noisy, result)
 
     return predict
 
 
+def _voxels(runner: Runner, volume_count: int) -> int:
+    """The most that a tile holds."""
+    return min(_TILE_VALUES // volume_count, runner.model.spec.tile**3)
+
+
 def _tiles(runner: Runner, volumes: Tensor, inside: Tensor | None) -> list[Tile]:
     spec = runner.model.spec
     count, *grid = volumes.shape
-    voxels = min(_TILE_VALUES // count, spec.tile**3)
+    voxels = _voxels(runner, count)
     side = max(round(voxels ** (1 / 3)), 6 * spec.margin)
     # A thin slab has room for wider tiles, and a narrow one for deeper.
     across = max(side, int(math.sqrt(voxels / min(grid[0], side))))
