@@ -18,8 +18,8 @@ from NoiseAwareDenoiseLib.timers import repeating
 
 _ALONE = """
 import json, sys, time, numpy
-from noise_aware_denoise.runtime.pages import use_huge_pages
-use_huge_pages()  # as in the worker
+from noise_aware_denoise.runtime.process import tune_process
+tune_process()  # as in the worker
 from noise_aware_denoise import denoise
 array, request, times = numpy.load(sys.argv[1]), json.loads(sys.argv[2]), []
 for _ in range(1 + request["repeats"]):

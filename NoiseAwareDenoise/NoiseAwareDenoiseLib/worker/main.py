@@ -33,11 +33,11 @@ def serve(folder: Path) -> None:
 
     # Imported only now, so that a cancel is heard while they load.
     from noise_aware_denoise import DenoiseError
-    from noise_aware_denoise.runtime.pages import use_huge_pages
+    from noise_aware_denoise.runtime.process import tune_process
     from NoiseAwareDenoiseLib.steps import finish
     from NoiseAwareDenoiseLib.worker import engine_tasks, file_tasks, transfer
 
-    use_huge_pages()
+    tune_process()
     tasks: dict[str, Any] = {
         "estimate": engine_tasks.estimate,
         "denoise": engine_tasks.denoise,

@@ -8,17 +8,15 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 
-from ..runtime.pages import use_huge_pages
+from ..runtime.process import tune_process
 from .arguments import parse_arguments
 from .messages import GuardedStream, error_message
-from .startup import skip_last_collection
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit with 0 on success, 1 if some scans of a folder failed, and 2 on a fault in the input."""
     if arguments is None:  # the process is ours alone
-        skip_last_collection()
-        use_huge_pages()
+        tune_process()
     stdout = GuardedStream(sys.stdout)
     with redirect_stdout(stdout), redirect_stderr(GuardedStream(sys.stderr)):
         options = parse_arguments(sys.argv[1:] if arguments is None else arguments)

@@ -1,15 +1,8 @@
 """What shortens a cold run, most of which is spent importing torch."""
 
-import atexit
-import gc
 from contextlib import suppress
 from importlib import import_module
 from threading import Thread
-
-
-def skip_last_collection() -> None:
-    """Python would search torch's modules for cycles as it exits."""
-    atexit.register(gc.freeze)
 
 
 def import_torch_meanwhile() -> None:
