@@ -102,12 +102,16 @@ class User:
     def settle(self):
         """Wait for all that the last step set off, but for the noise estimate."""
         pause()
-        while self.panel.logic.runner.busy:
-            wait_until(lambda: not self.panel.logic.runner.busy)
-            pause()
+        wait_until(self._rests)
         check_labels()
         width = slicer.util.mainWindow().width
         assert width <= SCREEN[0], f"the window has outgrown the screen: {width}"
+
+    def _rests(self):
+        """A run that has only just ended has yet to lay out its views."""
+        was_busy = self.panel.logic.runner.busy
+        pause(0.05)
+        return not (was_busy or self.panel.logic.runner.busy)
 
     def labels(self):
         return sorted(labelled_views(), key=lambda label: sum(self._corner(label)))
