@@ -36,7 +36,7 @@ def channels_first(output: Tensor) -> Tensor:
 def box_mean(image: Tensor, side: int) -> Tensor:
     """The mean over side x side pixels of the last two axes, of those inside the image."""
     reach = side // 2
-    if image.is_cuda:  # a GPU waits on each kernel's launch, and pooling is two of them
+    if image.device.type == "cuda":  # a card waits on each kernel's launch, and pooling takes two
         planes = image.reshape(-1, *image.shape[-2:])
         for kernel, padding in (((side, 1), (reach, 0)), ((1, side), (0, reach))):
             planes = functional.avg_pool2d(planes, kernel, 1, padding, count_include_pad=False)

@@ -1,5 +1,6 @@
 """A GPU simulated on the CPU: tensors carry a device label, and torch's rules on it hold."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +10,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from noise_aware_denoise import denoise, estimate_noise, self_check
-from noise_aware_denoise.models.catalogue import CATALOGUE
+from noise_aware_denoise.models.catalogue import CATALOGUE, find_model
+from noise_aware_denoise.models.loading import Model, load_model
 from noise_aware_denoise.runtime import runner, verification
 from noise_aware_denoise.runtime.device import CPU
 
@@ -129,6 +131,17 @@ def test_no_tensor_is_left_on_the_wrong_device(gpu, scans, entry):
         assert result.device == gpu.device.type
         assert np.allclose(result.image, expected.image, atol=1e-3 * scan.max())
     assert estimate_noise(scan, entry.kind, entry.name).sigma > 0
+
+
+@pytest.mark.parametrize("gpu", ["cuda"], indirect=True)
+def test_a_large_card_takes_a_series_tiles_together_with_the_same_result(gpu, scans):
+    model, scan = load_model(find_model("dwi")), scans["dwi"]
+    tiled = Model("tiled", replace(model.spec, tile=8), model.network)
+    together, singly = [], []
+    result = denoise(scan, "dwi", tiled, progress=together.append)
+    expected = denoise(scan, "dwi", tiled, progress=singly.append, device="cpu")
+    assert result.device == "cuda" and len(together) < len(singly)
+    assert np.allclose(result.image, expected.image, atol=1e-4 * scan.max())
 
 
 @pytest.mark.parametrize(

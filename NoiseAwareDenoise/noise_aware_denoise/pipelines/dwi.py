@@ -16,6 +16,7 @@ from .series_noise import floor_sigmas, lift_clear_of_floor, series_noise
 
 _TILE_VALUES = 2**25  # over all volumes; bounds the memory, and is the same on every device
 _MOST_VOLUMES = 300  # at once; mixing costs their square in time, and more hardly help
+_BYTES_A_VOXEL, _BYTES_A_VALUE = 1000, 100  # roughly what the network takes, on a GPU
 
 prepare = prepare_series
 
@@ -50,8 +51,8 @@ def run(runner: Runner, series: Series, progress: Progress) -> Prediction:
         report(0)
         predict = _predictor(runner, volumes[part], own, noise.correlation, floor[:, part])
         tiles = _tiles(runner, volumes[part], inside)
-        batch = runner.batch_for(_voxels(runner, len(some)) * math.ceil(len(some) / 32))
-        blend_tiles(result[part], tiles, predict, batch, report)
+        tile_bytes = _voxels(runner, len(some)) * (_BYTES_A_VOXEL + _BYTES_A_VALUE * len(some))
+        blend_tiles(result[part], tiles, predict, runner.batch_within_memory(tile_bytes), report)
     require_finite(result).mul_(noise.divisor).mul_(scales)
     # A zeroed background has no noise to measure.
     sigma = noise.sigma * volumes.any(0) if request.sigma is None else noise.sigma

@@ -54,12 +54,17 @@ class Runner:
         """How many tiles to run at once: what fits the CPU's cache, or keeps a GPU busy."""
         return max(1, (2**16 if self.device.type == "cpu" else 2**22) // pixels)
 
+    def batch_within_memory(self, tile_bytes: int) -> int:
+        """How many large tiles to run at once. Only a large card gains, by launching less often."""
+        return max(1, self._card_bytes() // 4 // tile_bytes)
+
     def device_for(self, scan_bytes: int) -> torch.device:
         """Where to keep a whole scan: on the GPU if there is room, else tiles travel one by one."""
-        if self.device.type != "cuda":
-            return CPU
-        total = torch.cuda.get_device_properties(self.device).total_memory
-        return self.device if 8 * scan_bytes < total else CPU
+        return self.device if 8 * scan_bytes < self._card_bytes() else CPU
+
+    def _card_bytes(self) -> int:
+        is_card = self.device.type == "cuda"
+        return torch.cuda.get_device_properties(self.device).total_memory if is_card else 0
 
     def with_default_model(self) -> "Runner":
         """The published networks measure no noise, so their kind's default does it for them."""
