@@ -71,7 +71,7 @@ def _predictor(
     """Denoises tiles of these volumes, by the components of them all."""
     moments = tissue_moments(sample_voxels(volumes).cpu()[None])
     basis, variances = component_basis(moments, unweighted * (len(unweighted) < len(volumes)))
-    conditions = [each.to(runner.device) for each in (basis, variances, correlation, floor)]
+    conditions = (basis, variances, correlation, floor)
 
     def predict(tiles: Sequence[Tile]) -> Tensor:
         noisy = stack_tiles(volumes, tiles)
