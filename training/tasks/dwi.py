@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from noise_aware_denoise.diffusion.components import mix
+from noise_aware_denoise.filters import box_mean
 from training.data.scans import PreparedScan
 from training.settings import Probability, SettingsTable
 from training.transforms.base import Batch
@@ -27,6 +28,7 @@ from training.transforms.diffusion import (
     RandSeriesPatchd,
     RandWithheldPatchd,
 )
+from training.transforms.diffusion.noise_level import dilated
 
 from . import withheld
 from .base import Task
@@ -54,16 +56,19 @@ PROTOCOLS = {
 _SPENT = (
     "body", "reference_sigma", "zoom", "is_synthetic", "corrupted", "window", "brightness",
     "tissue", "sigma", "air_gain", "averages", "coils", "lesions", "kept", "is_plain",
-    "lone_patches", "unfiltered_sigma",
+    "lone_patches", "unfiltered_sigma", "falloff",
 )  # fmt: skip
+_AIR_WEIGHT = 0.2  # only the body's voxels weigh more
+_SMALL_REGION = 100  # voxels; the mean of fewer is mostly noise, and counts less
 
 
 class DiffusionSettings(SettingsTable):
     """The [task] table. A patch has `slices` slices of `crop` rows and columns.
 
     The loss adds `diffusivity_weight` times each voxel's error in mean diffusivity, and
-    `invention_weight` times that of any bright spot made from nothing. The `withheld_share` of the
-    batches are real series as acquired, whose loss counts `withheld_weight` times. The other
+    `invention_weight` times that of any bright spot made from nothing. In an exam of two volumes it
+    adds `adc_bias_weight` times the error in each kind of tissue's mean ADC. The `withheld_share`
+    of the batches are real series as acquired, whose loss counts `withheld_weight` times. The other
     settings are explained by the transforms that take them.
     """
 
@@ -77,6 +82,7 @@ class DiffusionSettings(SettingsTable):
     invention_weight: NonNegativeFloat = 100.0
     lesion_boost: NonNegativeFloat = 0.0
     diffusivity_weight: NonNegativeFloat = 0.25
+    adc_bias_weight: NonNegativeFloat = 2.0
     withheld_share: Probability = 0.12
     withheld_weight: NonNegativeFloat = 3.0
 
@@ -132,13 +138,7 @@ class DiffusionTask(Task):
         extra = on_lesions + self.settings.invention_weight * invented
         loss = (error.log() + extra / (_total_weight(batch) * error.detach())).mean()
         if "unweighted_probes" in batch:
-            # A ratio of means, whose small errors are those of mean diffusivity.
-            ours, true = (
-                mix(batch["means"], image).clamp(min=0) + 0.5 for image in (result, batch["target"])
-            )
-            miss = (ours / true).log().diff(dim=1) * batch["snr"]
-            miss = _mean_error(miss.square(), batch).log().mean()
-            loss = loss + self.settings.diffusivity_weight * miss
+            loss = loss + self._diffusivity_loss(result, batch)
         estimator: Any = network.estimator
         for shell, share in (("weighted", 1.0), ("unweighted", 0.4)):
             if f"{shell}_probes" not in batch:
@@ -150,6 +150,16 @@ class DiffusionTask(Task):
             loss = loss + share * (miss * weight).sum() / (weight.sum() + 1)
             loss = loss + share * functional.l1_loss(correlation, batch["true_correlation"])
         return loss
+
+    def _diffusivity_loss(self, result: Tensor, batch: Batch) -> Tensor:
+        ours, true = (_decay(image, batch) for image in (result, batch["target"]))
+        miss = (ours - true) * batch["snr"]
+        error = _mean_error(miss.square(), batch)
+        loss = self.settings.diffusivity_weight * error.log()
+        if result.shape[1] == 2:
+            bias = _regional_means(miss, true, batch["weight"]).square().sum(1)
+            loss = loss + self.settings.adc_bias_weight * bias / error.detach()
+        return loss.mean()
 
     def score(self, network: nn.Module, batch: Batch) -> Tensor:
         """How far the error lies below the noise, in decibels."""
@@ -165,13 +175,30 @@ def _denoised(network: nn.Module, batch: Batch) -> Tensor:
     )
 
 
+def _decay(series: Tensor, batch: Batch) -> Tensor:
+    """The logarithm of the unweighted mean over the weighted: about b times mean diffusivity."""
+    return -(mix(batch["means"], series).clamp(min=0) + 0.5).log().diff(dim=1)
+
+
+def _regional_means(miss: Tensor, decay: Tensor, weight: Tensor) -> Tensor:
+    """(N, 3): the mean where diffusion is free, where it is restricted, and in the rest.
+
+    Squared error alone pulls fluid and infarcts toward the usual tissue, and clinicians read their
+    mean ADC. The regions come from a smoothed map, or they would sort a reference's own noise.
+    """
+    usual = _weighted_sum(decay, weight) / (_weighted_sum(torch.ones_like(decay), weight) + 1)
+    excess = box_mean(decay, 3) - usual.view(-1, 1, 1, 1, 1)
+    free, restricted = ((excess - 0.4) / 0.5).clamp(0, 1), ((-excess - 0.2) / 0.2).clamp(0, 1)
+    regions = torch.cat([free, restricted, 1 - free - restricted], 1) * (weight > _AIR_WEIGHT)
+    return (miss * regions).sum((2, 3, 4)) / (regions.sum((2, 3, 4)) + _SMALL_REGION)
+
+
 def _invented(result: Tensor, batch: Batch) -> Tensor:
     """By how much a voxel outshines all that was measured about it, and the truth by a sigma.
 
     Without that margin, ordinary errors would count on one side only, and darken the result.
     """
-    brightest = functional.max_pool3d(batch["series"], (1, 3, 3), 1, (0, 1, 1))
-    return (result - torch.maximum(brightest, batch["target"] + 1)).relu()
+    return (result - torch.maximum(dilated(batch["series"], 1), batch["target"] + 1)).relu()
 
 
 def _mean_error(squares: Tensor, batch: Batch) -> Tensor:

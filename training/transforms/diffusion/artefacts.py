@@ -6,12 +6,15 @@ import torch
 
 from training.transforms.base import Batch, RandBatchTransform, Sampler
 
+from .kspace import SPACE
+
 
 class RandArtefactsd(RandBatchTransform):
     """Adds coil shading, small movements, and now and then a corrupted volume.
 
     Examples that are not "is_synthetic" have movements of their own, and get no more. Also adds a
-    mask of what is "corrupted".
+    mask of what is "corrupted", and a map of the "falloff": the share of the signal that is left
+    far from a surface coil, which a few examples have.
     """
 
     spatial_dims = 3
@@ -25,6 +28,10 @@ class RandArtefactsd(RandBatchTransform):
         clean = clean + 0.06 * restless * random.normal(each) * slope
         clean = clean * (1 + 0.02 * restless * random.normal(each_slice))
         clean *= torch.exp(random.uniform(0, 0.3) * random.smooth_field((2, 3, 3), clean.shape[2:]))
+        far = random.log_uniform(2, 20) * random.smooth_field((2, 2, 2), clean.shape[2:])
+        far = torch.sigmoid(far - far.mean(SPACE, keepdim=True))
+        falloff = random.log_uniform(0.08, 0.5) ** (far * random.bernoulli(0.1))
+        clean *= falloff
 
         rows, columns = (torch.arange(side, device=clean.device) for side in clean.shape[3:])
         stripes = torch.sin(rows[:, None] * random.uniform(-3, 3) + columns * random.uniform(-3, 3))
@@ -39,4 +46,4 @@ class RandArtefactsd(RandBatchTransform):
         )
         hit = random.bernoulli(0.2 * (volumes > 3)) & random.bernoulli(1.3 / volumes, each)
         result = torch.where(hit, damaged, clean).clamp_(min=0)
-        return {key: result, "corrupted": (result - clean).abs() > 0.2 * clean}
+        return {key: result, "corrupted": (result - clean).abs() > 0.2 * clean, "falloff": falloff}

@@ -16,7 +16,7 @@ from .protocol import Protocol, protocol_of
 class RandNoiseLeveld(RandBatchTransform):
     """Chooses the noise for a clean series, and leaves the series as it is.
 
-    Reads "body", "reference_sigma", "is_synthetic" and "is_plain", if there are any. Adds:
+    Reads any "body", "reference_sigma", "falloff", "is_synthetic" and "is_plain". Adds:
 
     - "sigma", (N, V, slices, rows, columns): the noise of one acquisition
     - "air_gain", (N, 1, slices, rows, columns): by how much the scanner quietens the air
@@ -32,7 +32,8 @@ class RandNoiseLeveld(RandBatchTransform):
     def transform(self, batch: Batch, key: Any, random: Sampler) -> Batch:
         clean, protocol = batch[key], protocol_of(batch, key)
         own = batch.get("reference_sigma", clean.new_zeros(()))
-        weighted = clean[:, protocol.unweighted :].mean(1, keepdim=True)
+        falloff = batch.get("falloff", torch.ones_like(clean[:, :1]))
+        weighted = clean[:, protocol.unweighted :].mean(1, keepdim=True) / falloff
         bright = weighted.square().sum(SPACE, keepdim=True) / (
             weighted.sum(SPACE, keepdim=True) + 1e-6
         )
@@ -46,6 +47,7 @@ class RandNoiseLeveld(RandBatchTransform):
         snr = torch.where((own == 0) & random.bernoulli(0.4), random.log_uniform(10, 300), snr)
         if protocol.volumes == 1:  # it may be an unweighted image, which is far brighter
             snr = torch.where(random.bernoulli(0.25), random.log_uniform(8, 60), snr)
+        snr = snr / falloff.amin(SPACE, keepdim=True) ** 0.75  # far tissue still shows
         averages = _averages(random, protocol)
         most = averages.amax(1, keepdim=True)
         # The reference's own noise must stay a small part of the whole: smallest in a short exam,
@@ -69,9 +71,11 @@ class RandNoiseLeveld(RandBatchTransform):
         }
 
 
-def dilated(mask: Tensor, reach: int) -> Tensor:
-    """A float mask, grown by `reach` voxels within each slice."""
-    return functional.max_pool3d(mask, (1, 2 * reach + 1, 2 * reach + 1), 1, (0, reach, reach))
+def dilated(volumes: Tensor, reach: int) -> Tensor:
+    """The greatest value within `reach` voxels in each slice. This grows a float mask."""
+    # With the slices as the last axis in memory, a CPU pools many of them at once.
+    planes = volumes.flatten(0, 2)[None].contiguous(memory_format=torch.channels_last)
+    return functional.max_pool2d(planes, 2 * reach + 1, 1, reach).contiguous().view(volumes.shape)
 
 
 def _noise_map(random: Sampler, body: Tensor) -> Tensor:

@@ -43,8 +43,9 @@ class RandScannerNoised(RandBatchTransform):
         fluctuation, relative = physiological_noise(random, clean, batch["brightness"], level)
         if "is_plain" in batch:
             fluctuation, relative = (each * ~batch["is_plain"] for each in (fluctuation, relative))
-        variance = level.square() * (1 + relative.square() * box_mean(batch["tissue"].float(), 7))
-        variance += batch.get("unfiltered_sigma", 0) ** 2
+        pulsation = (level * relative).square() * box_mean(batch["tissue"].float(), 7)
+        with_signal = pulsation + batch.get("unfiltered_sigma", 0) ** 2
+        variance = level.square() + with_signal * batch.get("falloff", 1) ** 2
         reach = int(random.host.integers(6))
         kept = (dilated(batch["body"].float(), reach) > 0) | random.bernoulli(0.78)
         gain = _joined_runs(random, clean.shape[1]) * kept

@@ -30,7 +30,7 @@ class VolumeStage(nn.Module):
         step = series.shape[1]
         if series.device.type == "cpu":
             step = max(1, _CPU_CHUNK // series[:, 0].numel())
-        conditions = self.conditions(4 * correlation)[:, None, :, None, None]
+        conditions = self.conditions(4 * correlation)[..., None, None]
         chunks = zip(series.split(step, 1), noise.split(step, 1), floor.split(step, 1), strict=True)
         return torch.cat([self._finish(*chunk, conditions) for chunk in chunks], 1)
 
@@ -41,7 +41,8 @@ class VolumeStage(nn.Module):
         darkness = (volumes - noise.detach()).square_().mul_(0.25).add_(1).reciprocal_()
         maps = (noise, darkness, floor * darkness, _structure(noise.detach()))
         hidden = self.head(channels_last([part.flatten(0, 2) for part in maps]))
-        hidden = hidden.unflatten(0, (len(volumes), -1)).add_(conditions).relu_().flatten(0, 1)
+        # Added through a view, the conditions would cost training several copies of the features.
+        hidden.add_(conditions.repeat_interleave(len(hidden) // len(volumes), 0)).relu_()
         output = channels_first(self.tail(hidden))
         returned, share = output.unflatten(0, noise.shape[:3]).chunk(2, 3)
         noise = torch.addcmul(-returned, noise, torch.sigmoid(-6 * share), value=2)
