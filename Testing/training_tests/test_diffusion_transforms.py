@@ -2,6 +2,7 @@ import pytest
 import torch
 from monai.data import MetaTensor
 from monai.transforms import CenterSpatialCropd, Compose, RandFlipd
+from scipy import ndimage
 
 from noise_aware_denoise.noise.measurement import measure_noise
 from training.data.scans import PreparedScan
@@ -15,6 +16,7 @@ from training.transforms.diffusion import (
 )
 from training.transforms.diffusion.anatomy import Form, anatomies_of
 from training.transforms.diffusion.kspace import filtered
+from training.transforms.diffusion.noise_level import dilated
 from training.transforms.diffusion.references import wiener_filtered
 
 
@@ -82,3 +84,20 @@ def test_a_lone_volume_of_any_contrast_lends_its_anatomy_to_tensors(two_shells):
     anatomies = anatomies_of(PreparedScan("T2", two_shells.with_noise(100).signal[..., :1]))
     assert anatomies and all(each.form is Form.TENSOR for each in anatomies)
     assert all(each.maps[1:4].min() > 0 and each.maps[1].std() > 0.05 for each in anatomies)
+
+
+def test_tissue_far_from_a_coil_is_dark_and_still_counts_as_tissue():
+    pipeline = Compose([RandArtefactsd("image"), RandNoiseLeveld("image")]).set_random_state(0)
+    batch = pipeline({"image": torch.ones(100, 1, 2, 16, 16), "is_synthetic": torch.tensor(False)})
+    far = batch["falloff"] < 0.2
+    assert 0 < far.flatten(1).any(1).float().mean() < 0.2
+    assert batch["image"][far].mean() < 0.2
+    assert batch["tissue"][far].float().mean() > 0.95
+
+
+@pytest.mark.parametrize("reach", [0, 1, 3])
+def test_dilation_stays_within_each_slice(reach):
+    volumes = torch.rand(2, 3, 4, 9, 8, generator=torch.Generator().manual_seed(0))
+    side = 2 * reach + 1
+    expected = ndimage.maximum_filter(volumes.numpy(), (1, 1, 1, side, side), mode="nearest")
+    assert torch.equal(dilated(volumes, reach), torch.from_numpy(expected))
