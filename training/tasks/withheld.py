@@ -16,13 +16,21 @@ from training.transforms.base import Batch
 
 KEYS = ("series", "withheld", "inserted", "basis", "probes", "weight", "emphasis")
 _RIDGE = 0.1  # sigmas squared; without it, a network could pass hints in emptied components
+_SIGNAL_WEIGHT = 30  # a change of 0.1 sigma in the signal costs about a tenth of the error
 
 
 def loss(network: Any, batch: Batch) -> Tensor:
-    result, _, withheld = _in_noise_units(network, batch)
-    squares = _prediction_squares(result, withheld, batch["weight"])
+    result, raw, withheld = _in_noise_units(network, batch)
+    weight = batch["weight"]
+    squares = _prediction_squares(result, withheld, weight)
     error, on_lesions = (_mean(squares * batch[key], batch) for key in ("weight", "emphasis"))
-    return (error.log() + on_lesions / error.detach()).mean()
+    # The regression undoes any mixing of the volumes, and its ridge even rewards a stronger
+    # anisotropy. But any part of the change that withheld volumes can predict is signal.
+    signal = (
+        mix(_regression(withheld, result - raw, weight), withheld).square().mean(1, keepdim=True)
+    )
+    extra = on_lesions + _SIGNAL_WEIGHT * _mean(signal * weight, batch)
+    return (error.log() + extra / error.detach()).mean()
 
 
 def gain(network: Any, batch: Batch) -> Tensor:
@@ -50,15 +58,21 @@ def _in_noise_units(network: Any, batch: Batch) -> tuple[Tensor, Tensor, Tensor]
 
 
 def _prediction_squares(given: Tensor, withheld: Tensor, weight: Tensor) -> Tensor:
-    """Each voxel's mean squared error, in a ridge regression of each patch's volumes."""
-    with torch.no_grad(), full_precision(given):
-        design, targets = ((part * weight).flatten(2).double() for part in (given, withheld))
+    """Each voxel's mean squared error."""
+    with torch.no_grad():
+        mixture = _regression(given, withheld, weight)
+    return (mix(mixture, given) - withheld).square().mean(1, keepdim=True)
+
+
+def _regression(given: Tensor, wanted: Tensor, weight: Tensor) -> Tensor:
+    """For each patch, the mixture of the given volumes that best gives the wanted ones."""
+    with full_precision(given):
+        design, targets = ((part * weight).flatten(2).double() for part in (given, wanted))
         ridge = _RIDGE * (weight.sum((2, 3, 4))[..., None] + 1)
         products = design @ design.mT + ridge * torch.eye(design.shape[1], device=design.device)
         lower = torch.linalg.cholesky_ex(products).L
         halfway = torch.linalg.solve_triangular(lower, design @ targets.mT, upper=False)
-        mixture = torch.linalg.solve_triangular(lower.mT, halfway, upper=True).mT.float()
-    return (mix(mixture, given) - withheld).square().mean(1, keepdim=True)
+        return torch.linalg.solve_triangular(lower.mT, halfway, upper=True).mT.float()
 
 
 def _mean(weighted: Tensor, batch: Batch) -> Tensor:
