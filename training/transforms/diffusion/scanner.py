@@ -33,7 +33,9 @@ class RandScannerNoised(RandBatchTransform):
         signal, level = clean / thermal, batch["sigma"] * averages.rsqrt()
         noisy, mean = acquire(signal, noise, coils, averages)
 
-        is_real_valued = random.bernoulli(0.07)
+        # People keep the phase above all where the signal is weakest.
+        is_weak = batch["brightness"] < 2.5 * level[:, -1:].mean(SPACE, keepdim=True)
+        is_real_valued = random.uniform() < torch.where(is_weak, 0.5, 0.07)
         floor = batch["floor"] * ~is_real_valued
         noisy = torch.where(is_real_valued, signal + noise.real * averages.rsqrt(), noisy)
         is_exact = is_real_valued | ((floor == 1) & (averages == 1) & (coils == 1))
