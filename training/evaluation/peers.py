@@ -56,9 +56,11 @@ def rician_non_local_means(image: NDArray, sigma: float) -> NDArray:
 
     # DIPY 1.12 made a blockwise method the default, which is 3 dB worse on single slices.
     method = {"method": "classic"} if "method" in signature(nlmeans).parameters else {}
-    # Earlier versions, which are all that Python 3.10 has, mirror a stack only of 6 slices or more.
-    volume = np.repeat(image[..., None].astype(float), 1 if method else 6, axis=2)
-    return nlmeans(volume, sigma=sigma, block_radius=5, rician=True, **method)[..., 0]
+    # To mirror a stack of under 6 slices, DIPY reads outside it. The mask spares it the copies.
+    volume = np.repeat(image[..., None].astype(float), 6, axis=2)
+    mask = np.zeros_like(volume)
+    mask[..., 0] = 1
+    return nlmeans(volume, sigma=sigma, mask=mask, block_radius=5, rician=True, **method)[..., 0]
 
 
 def dwidenoise(series: NDArray) -> tuple[NDArray, NDArray]:
