@@ -54,6 +54,17 @@ def test_the_loss_rewards_denoising_and_neither_blur_nor_scale(task):
     assert task.score(Linear(lambda series: 1.2 * series), plain) == pytest.approx(0, abs=0.02)
 
 
+def test_strengthening_the_anisotropy_costs(task):
+    def stronger(series):
+        weighted = series[:, 1:]
+        return torch.cat([series[:, :1], weighted.lerp(weighted.mean(1, keepdim=True), -0.1)], 1)
+
+    batch = seeded_batch(task, 4, 0)
+    batch |= {"series": batch["series"] - batch["inserted"], "inserted": 0 * batch["inserted"]}
+    untouched = Linear(lambda series: series)
+    assert task.loss(Linear(stronger), batch) > task.loss(untouched, batch) + 0.1
+
+
 def test_erasing_an_inserted_lesion_costs(task):
     batch = seeded_batch(task, 4, 0)
     erased = batch | {"series": batch["series"] - batch["inserted"]}
