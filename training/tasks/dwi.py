@@ -58,7 +58,7 @@ _SPENT = (
     "tissue", "sigma", "air_gain", "averages", "coils", "lesions", "kept", "is_plain",
     "lone_patches", "unfiltered_sigma", "falloff",
 )  # fmt: skip
-_AIR_WEIGHT = 0.2  # only the body's voxels weigh more
+_BODY_THRESHOLD = 0.2  # between the loss weights that `RandPrepareSeriesd` gives to air and body
 _SMALL_REGION = 100  # voxels; the mean of fewer is mostly noise, and counts less
 
 
@@ -189,7 +189,7 @@ def _regional_means(miss: Tensor, decay: Tensor, weight: Tensor) -> Tensor:
     usual = _weighted_sum(decay, weight) / (_weighted_sum(torch.ones_like(decay), weight) + 1)
     excess = box_mean(decay, 3) - usual.view(-1, 1, 1, 1, 1)
     free, restricted = ((excess - 0.4) / 0.5).clamp(0, 1), ((-excess - 0.2) / 0.2).clamp(0, 1)
-    regions = torch.cat([free, restricted, 1 - free - restricted], 1) * (weight > _AIR_WEIGHT)
+    regions = torch.cat([free, restricted, 1 - free - restricted], 1) * (weight > _BODY_THRESHOLD)
     return (miss * regions).sum((2, 3, 4)) / (regions.sum((2, 3, 4)) + _SMALL_REGION)
 
 
