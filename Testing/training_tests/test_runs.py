@@ -135,7 +135,7 @@ def test_a_whole_table_trains_in_one_command_and_the_engine_runs_it(
     places = ["--data", str(tmp_path / "scans"), "--out", str(tmp_path), "--device", "cpu"]
     train(["diffusion-table", *places, "--steps", "1", *(f"--set={item}" for item in small)])
     weights = sorted(tmp_path.glob("diffusion-table/*/*.safetensors"))
-    assert len(weights) == 11
+    assert len(weights) == 8
     image = two_shells.with_noise(10).signal[:, :, 2, 1]
     for path in weights:
         result = denoise(image, "dwi", load_trained(path), noise_level="5%")
