@@ -16,7 +16,7 @@ from training.transforms.base import Batch
 
 KEYS = ("series", "withheld", "inserted", "basis", "probes", "weight", "emphasis")
 _RIDGE = 0.1  # sigmas squared; without it, a network could pass hints in emptied components
-_SIGNAL_WEIGHT = 30  # a change of 0.1 sigma in the signal costs about a tenth of the error
+_SIGNAL_WEIGHT = 5  # enough to hold FA still; at 30, real series keep more of their noise
 
 
 def loss(network: Any, batch: Batch) -> Tensor:
