@@ -1,6 +1,10 @@
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+# bootstrap.py runs these on a Python that has slicer-core.
+collect_ignore = [] if find_spec("slicer") else ["slicer_module"]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,6 @@
 """Recipes: TOML files that each describe one checkpoint. Reading one needs no torch."""
 
-import sys
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -12,11 +12,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from noise_aware_denoise.errors import DenoiseError
 from noise_aware_denoise.models.spec import NORMALISATIONS, ModelSpec
 from training.settings import Probability, SettingsTable, checked, fill, refuse_unknown
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 FORMAT_VERSION = 1
 RECIPES = Path(__file__).parent / "recipes"

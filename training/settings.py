@@ -4,13 +4,12 @@ import json
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from inspect import signature
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from noise_aware_denoise.errors import DenoiseError
 
-Filled = TypeVar("Filled")
 Probability = Annotated[float, Field(ge=0, le=1)]
 _CONFIG = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -21,7 +20,7 @@ class SettingsTable(BaseModel):
     model_config = _CONFIG
 
 
-def fill(cls: type[Filled], table: dict[str, Any], section: str) -> Filled:
+def fill[Filled](cls: type[Filled], table: dict[str, Any], section: str) -> Filled:
     """Build a `SettingsTable` or a dataclass from the table called `section`."""
     refuse_unknown(table, signature(cls).parameters, f"{section}.")
     return checked(table, cls, section)

@@ -141,3 +141,9 @@ def test_the_script_ends_bad_input_with_one_message(tmp_path):
     done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2
     assert done.stderr.startswith("error: Cannot read key.json") and done.stderr.count("\n") == 1
+
+
+def test_the_help_lists_the_commands(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        command.evaluate(["--help"])
+    assert "tally" in capsys.readouterr().out

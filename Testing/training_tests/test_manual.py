@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from noise_aware_denoise import denoise
@@ -33,6 +34,7 @@ widget.cleanup()
 
 
 def test_a_new_folder_gives_a_checkpoint_for_the_command_line_and_slicer(tmp_path, save_radiograph):
+    pytest.importorskip("slicer")
     for number in (1, 2, 3):
         save_radiograph(tmp_path / "scans" / f"{number}.png")
     (tmp_path / "training").symlink_to(ROOT / "training")

@@ -91,8 +91,8 @@ def _pack(array: np.ndarray) -> tuple[bytes, bytes]:
 
 def _unpack(values: np.ndarray, pixels: bytes, shape: tuple[int, ...]) -> np.ndarray:
     rank_type, (rows, columns) = _rank_type(len(values)), shape[:2]
-    byte_planes = np.frombuffer(zlib.decompress(pixels), np.uint8)
-    byte_planes = byte_planes.reshape(rank_type.itemsize, -1, columns, rows)
+    unpacked = np.frombuffer(zlib.decompress(pixels), np.uint8)
+    byte_planes = unpacked.reshape(rank_type.itemsize, -1, columns, rows)
     folded = np.ascontiguousarray(byte_planes.T).view(rank_type)[..., 0]
     padded = np.pad((folded >> 1) ^ -(folded & 1), ((1, 0), (1, 0), (0, 0)))
     # Each anti-diagonal needs only the one before, and is an evenly spaced slice of `flat`.

@@ -65,7 +65,7 @@ def summary(by_scan: Sequence[ByMethod], models: Sequence[str]) -> Iterator[Row]
     for figure in dict.fromkeys(figure for scan in by_scan for figure in scan[INPUT]):
         scans = [scan for scan in by_scan if figure in scan[INPUT]]
         values = {name: np.array([scan[name][figure] for scan in scans]) for name in scans[0]}
-        cells = {name: column.mean() for name, column in values.items()}
+        cells = {name: float(column.mean()) for name, column in values.items()}
         if len(models) == 2:
             difference = mean_interval(values[models[0]] - values[models[1]])
             cells |= {"Difference": difference.mean, "± (95%)": difference.half_width}

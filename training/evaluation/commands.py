@@ -134,7 +134,7 @@ def study(options: Namespace) -> None:
 
 
 def tally(options: Namespace) -> None:
-    """Turn readers' saved answers into preference shares with 95% intervals."""
+    """Turn readers' saved answers into preference shares with confidence intervals."""
     from .study.tally import tally
 
     print(markdown(tally(options.key, options.answers)))

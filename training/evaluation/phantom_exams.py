@@ -80,7 +80,7 @@ def regional_adc(
     maps = [adc_map(image, clean.bvals) for image in (clean.signal, noisy.signal, run(noisy))]
     regions = {"white": clean.white, "grey": clean.grey, "fluid": clean.fluid}
     for region, share in {**regions, "infarct": clean.lesion}.items():
-        truth, before, after = (adc[share > 0.9].mean() for adc in maps)
+        truth, before, after = (float(adc[share > 0.9].mean()) for adc in maps)
         name = f"{_exam(snr, averages)}: ADC bias, {region}, %"
         yield Figure(name, _percent(after, truth), _percent(before, truth))
 

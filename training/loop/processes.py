@@ -4,14 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from torch import distributed
 
 from noise_aware_denoise.errors import DenoiseError
-
-Shared = TypeVar("Shared")
 
 
 @contextmanager
@@ -43,7 +40,7 @@ def process_count() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def broadcast(value: Shared) -> Shared:
+def broadcast[Shared](value: Shared) -> Shared:
     """The first process's value, so that all take the same branch."""
     if not distributed.is_initialized():
         return value

@@ -32,7 +32,7 @@ def main(options: Namespace) -> int:
     weighted = truth.bvals > 0
     head = [array[truth.brain][:, weighted] for array in (truth.signal, series.signal, image)]
     place = np.s_[:, ::-1, image.shape[2] // 2, int(series.bvals.argmax())]
-    scores = _psnr(head[0], head[1], head[2], head[0].max())
+    scores = _psnr(head[0], head[1], head[2], float(head[0].max()))
     rows.append(_row("Diffusion MRI phantom", series.signal[place].T, image[place].T, scores))
 
     picture, info = Image.fromarray(np.concatenate(rows)), PngImagePlugin.PngInfo()

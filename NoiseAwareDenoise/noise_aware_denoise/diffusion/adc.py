@@ -35,7 +35,7 @@ def acquired_bvals(
     values = np.array(bvals, np.float64)
     values[list(passthrough)] = np.nan
     if volume_scales is not None and np.any(volume_scales):
-        values[np.equal(volume_scales, 0)] = np.nan
+        values[np.asarray(volume_scales) == 0] = np.nan
     return values
 
 

@@ -50,7 +50,7 @@ def noisy_dental_phantom(
 
 
 def _bite_line(x: NDArray | float) -> NDArray:
-    return 77 - 13 * np.square(x / 80) + 0.012 * x
+    return np.asarray(77 - 13 * np.square(x / 80) + 0.012 * x)
 
 
 def _texture(shape: tuple[int, int], grain: float, random: np.random.Generator) -> NDArray:

@@ -106,8 +106,8 @@ class RandTransplantedGraind(RandBatchTransform):
         tiles, each = self.tiles[exposure, number], (count, 1, 1)
         for axis in (2, 3):
             tiles = torch.where(random.bernoulli(0.5, each), tiles, tiles.flip(axis))
-        shift = tuple(random.host.integers(_TILE, size=2).tolist())
-        real = mosaic(tiles * random.normal(each).sign(), side, shift)
+        down, across = random.host.integers(_TILE, size=2).tolist()
+        real = mosaic(tiles * random.normal(each).sign(), side, (down, across))
 
         frequency = torch.hypot(*frequencies(real))
         response = high_pass_response(frequency, random.uniform(2, _WIDEST_GRAIN))

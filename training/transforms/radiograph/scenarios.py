@@ -64,7 +64,7 @@ class RandScenariod(RandBatchSource):
         drawn = [self.scenarios[row] for row in np.repeat(range(len(counts)), counts)]
         values = {name: [getattr(each, name) for each in drawn] for name in _PASSED_ON}
         values["level"] = np.exp(host.uniform(*np.log([each.levels for each in drawn]).T)).tolist()
-        values["smoothing"] = host.uniform(*np.array([each.smoothing for each in drawn]).T).tolist()
+        values["smoothing"] = [host.uniform(*each.smoothing) for each in drawn]
         table = torch.tensor(list(values.values()), dtype=torch.float32)
         table = table.to(random.device, non_blocking=True)[..., None, None, None]
         return dict(zip(values, table, strict=True)) | {

@@ -110,7 +110,7 @@ def check(path: Path, scan: Scan) -> list[Path]:
 def write(path: Path, scan: Scan, image: NDArray, record: str) -> None:
     layout = _layout_for(scan, image.shape)
     image = np.flip(image.reshape([layout.sizes[axis] for axis in layout.order]), layout.reversed)
-    stored = image.transpose(np.argsort(layout.order)).transpose(np.argsort(layout.ranks))
+    stored = image.transpose(*np.argsort(layout.order)).transpose(*np.argsort(layout.ranks))
     # A "#" would start a comment.
     fields = [*layout.fields, ("datatype", "Float32LE"), (PROGRAM, record.replace("#", "_"))]
     lines = [_MAGIC, *(f"{key}: {value}" for key, value in fields), "file: . "]

@@ -45,7 +45,7 @@ class Placement:
     def undo(self, volume: NDArray, shape: tuple[int, ...]) -> NDArray:
         """The part of an (x, y, z) volume under an array of this shape, as (i, j, k)."""
         part = volume[:, :, self.start : self.start + shape[self.order[2]]]
-        return np.flip(part, self.flips).transpose(np.argsort(self.order))
+        return np.flip(part, self.flips).transpose(*np.argsort(self.order))
 
 
 def export(
