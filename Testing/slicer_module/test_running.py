@@ -116,6 +116,18 @@ for _ in worker.call("denoise", arguments, [numpy.ones((1, 9, 9, 1))]):
     assert not list(temporary.iterdir())
 
 
+def test_worker_clears_up_if_it_finds_slicer_gone_while_speaking(logic, tmp_path):
+    folder = tmp_path / "worker"
+    folder.mkdir()
+    (folder / "input.raw").write_bytes(b"voxels")
+    module = Path(sys.modules["NoiseAwareDenoise"].__file__).parent
+    command = [sys.executable, module / "NoiseAwareDenoiseLib/worker/main.py", folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        worker.stdout.close()
+        worker.wait(60)
+    assert not folder.exists()
+
+
 @pytest.mark.parametrize(
     ("mishap", "message"),
     [

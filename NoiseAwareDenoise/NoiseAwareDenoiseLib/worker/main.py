@@ -9,7 +9,7 @@ import threading
 import traceback
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 
 def _private_input() -> TextIO:
@@ -19,12 +19,16 @@ def _private_input() -> TextIO:
     return private
 
 
+def _clear_up_and_exit(folder: Path) -> NoReturn:
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
 def _listen(lines: TextIO, jobs: "queue.SimpleQueue[str]", folder: Path) -> None:
     """Queue jobs until the input closes, as it does when Slicer cancels, quits or crashes."""
     for line in lines:
         jobs.put(line.strip())
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
+    _clear_up_and_exit(folder)
 
 
 def serve(folder: Path) -> None:
@@ -48,7 +52,11 @@ def serve(folder: Path) -> None:
     }
 
     def say(job: str, **message: Any) -> None:
-        print(transfer.MARK + json.dumps({"pid": os.getpid(), "job": job, **message}), flush=True)
+        line = transfer.MARK + json.dumps({"pid": os.getpid(), "job": job, **message})
+        try:
+            print(line, flush=True)
+        except OSError:  # Slicer has gone, and the listening thread may not have heard yet
+            _clear_up_and_exit(folder)
 
     def report(job: str, text: str, fraction: float | None) -> None:
         say(job, text=text, fraction=fraction)
