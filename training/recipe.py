@@ -95,7 +95,8 @@ def find_recipes(name: str) -> list[Path]:
 def load_recipe(path: Path, overrides: Sequence[str] = (), from_scratch: bool = False) -> Recipe:
     """Read a recipe, then apply overrides such as "training.steps=100".
 
-    From scratch, a [pretraining] table adds a first stage, and both share an overridden length.
+    From scratch, a [pretraining] table adds a first stage. Overrides hold for both stages, which
+    share an overridden length, unless one under "pretraining." gives the first stage its own.
     """
     tables = _read(path.resolve())
     changes: dict[str, Any] = reduce(_merged, map(_parse_override, overrides), {})
@@ -103,13 +104,19 @@ def load_recipe(path: Path, overrides: Sequence[str] = (), from_scratch: bool = 
     recipe = _build(path, _merged(tables, changes))
     if not (first and from_scratch):
         return recipe
-    stages = (_merged(tables, first), tables)
+    own, stages = changes.get("pretraining", {}), (_merged(tables, first), tables)
     steps = [_build(path, stage).training.steps for stage in stages]
-    pretraining, recipe = (
-        _build(path, _merged(stage, _shortened(changes, count / sum(steps))))
-        for stage, count in zip(stages, steps, strict=True)
+    if {"steps", "minutes"} & own.get("training", {}).keys():
+        own = _merged({"training": {"minutes": 0}}, own)  # or a general --minutes would rule it
+        shares = [1.0, 1.0]
+    else:
+        shares = [count / sum(steps) for count in steps]
+    early, late = (
+        _merged(stage, _shortened(changes, share))
+        for stage, share in zip(stages, shares, strict=True)
     )
-    return replace(recipe, pretraining=replace(pretraining, expected={}))
+    pretraining = replace(_build(path, _merged(early, own)), expected={})
+    return replace(_build(path, late), pretraining=pretraining)
 
 
 def _shortened(changes: dict[str, Any], share: float) -> dict[str, Any]:

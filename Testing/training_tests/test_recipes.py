@@ -131,3 +131,17 @@ def test_a_shipped_model_has_the_recipe_that_made_it(entry):
     assert spec.recipe["reached"]["steps"] == recipe.training.steps
     recorded = recipe.expected.get("recorded_score", recipe.expected["score"])
     assert spec.recipe["reached"]["score"] == pytest.approx(recorded, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("general", "second"),
+    [("training.steps=300", (300, 0)), ("training.minutes=5", (1200, 5))],
+)
+def test_what_is_set_for_the_pretraining_comes_before_what_is_set_for_both(general, second):
+    own = ["pretraining.training.steps=2400", "pretraining.training.batch_size=6"]
+    both = [general, "training.batch_size=2", "task.crop=32"]
+    recipe = load_recipe(*find_recipes("dwi"), [*own, *both], from_scratch=True)
+    early, late = recipe.pretraining.training, recipe.training
+    assert (early.steps, early.minutes, early.batch_size) == (2400, 0, 6)
+    assert (late.steps, late.minutes, late.batch_size) == (*second, 2)
+    assert recipe.pretraining.task_settings["crop"] == recipe.task_settings["crop"] == 32
