@@ -7,6 +7,7 @@ INSIDE gives pytest's options for the tests in Slicer, such as INSIDE="-x -k div
 
 import configparser
 import shutil
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,6 +34,20 @@ slicer.util.loadScene({path!r})
 pause(0.5)
 check_labels()
 print("VIEWS", *sorted(labelled_views()))
+"""
+CRASH = """
+import os, pathlib, qt, slicer
+from Testing.application.inside.user import User
+user = User()
+user.click(user.ui.sampleButton)
+def crash_once_denoising():
+    if user.ui.progressBar.value > 0 and list(pathlib.Path({folder!r}).rglob("input.raw")):
+        os._exit(0)
+timer = qt.QTimer()
+timer.connect("timeout()", crash_once_denoising)
+timer.start(1)
+user.denoise(slicer.util.getNode("Sample diffusion scan"))
+raise AssertionError("the run ended first")
 """
 
 
@@ -91,3 +106,12 @@ window.saveGUIState(True)  # as closing it does, with no question about the unsa
     settings = configparser.RawConfigParser(strict=False)
     settings.read(printed.split("SETTINGS ")[1].splitlines()[0])
     assert settings.getint("MainWindow", "layout") == RED_ONLY
+
+
+def test_a_crash_during_a_run_leaves_no_voxels_on_the_disk(launch, tmp_path):
+    (folder := tmp_path / "temporary").mkdir()
+    launch(CRASH.format(folder=str(folder)), environment={"TMPDIR": str(folder)})
+    deadline = time.monotonic() + 60
+    while list(folder.glob("NoiseAwareDenoise-*")) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not list(folder.glob("NoiseAwareDenoise-*"))
