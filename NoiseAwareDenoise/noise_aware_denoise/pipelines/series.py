@@ -81,7 +81,9 @@ def remove_phase(request: Request) -> Request:
 def prepare_series(request: Request, device: torch.device = CPU) -> Series:
     axes = slices_first(request.pixels.shape[:3], request.spacing)
     source = torch.from_numpy(request.pixels).to(device).permute(3, *axes)
-    volumes = torch.div(source, request.span, out=source.new_empty(source.shape))
+    volumes = source.new_empty(source.shape)
+    for given, own in zip(source.unbind(1), volumes.unbind(1), strict=True):
+        torch.div(given, request.span, out=own)  # a slice of all volumes is reordered in the cache
     kept = _usable_volumes(request, volumes)
     offset = _air_offset(volumes, kept, request.is_real_valued)
     if offset is not None:
@@ -178,7 +180,10 @@ def restore_series(series: Series, result: Tensor) -> Tensor:
     image, pixels = series.restore(result), torch.from_numpy(series.request.pixels)
     if len(series.kept) == pixels.shape[3]:
         spare = series.volumes.as_strided(pixels.shape, torch.empty_like(pixels).stride())
-        return torch.mul(image, series.scale, out=spare).cpu()
+        across = series.axes[0]
+        for denoised, target in zip(image.unbind(across), spare.unbind(across), strict=True):
+            torch.mul(denoised, series.scale, out=target)
+        return spare.cpu()
     image, whole = image.mul_(series.scale).cpu(), pixels.clone()
     # A dependent volume loses what its sources lost, so whatever is its own stays in it.
     for plane, denoised in zip(whole, image, strict=True):

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ..errors import DenoiseError
 from ..models.catalogue import find_model
 from ..models.loading import Model, load_model
+from .cpu_convolutions import use_planar_convolutions
 from .device import CPU, choose_device, is_out_of_memory
 from .memory import keep_freed_memory
 from .precision import fastest_precision
@@ -120,4 +121,6 @@ def _prepared(model: Model, device: torch.device) -> nn.Module:
     for weight in network.to(device).parameters():
         if weight.ndim in layouts:
             weight.data = weight.data.contiguous(memory_format=layouts[weight.ndim])
+    if device == CPU:
+        use_planar_convolutions(network)
     return network
