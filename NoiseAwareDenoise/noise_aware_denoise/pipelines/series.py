@@ -180,7 +180,7 @@ def restore_series(series: Series, result: Tensor) -> Tensor:
     image, pixels = series.restore(result), torch.from_numpy(series.request.pixels)
     if len(series.kept) == pixels.shape[3]:
         spare = series.volumes.as_strided(pixels.shape, torch.empty_like(pixels).stride())
-        across = series.axes[0]
+        across = series.axes[0]  # a slice at a time, as in `prepare_series`
         for denoised, target in zip(image.unbind(across), spare.unbind(across), strict=True):
             torch.mul(denoised, series.scale, out=target)
         return spare.cpu()

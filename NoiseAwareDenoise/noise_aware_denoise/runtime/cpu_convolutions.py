@@ -4,6 +4,7 @@ In float32, oneDNN's direct convolution is at the processor's peak, so only less
 And torch does not use oneDNN for a thin slab, which then takes several times as long.
 """
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 import torch
@@ -23,25 +24,35 @@ _KERNEL, _OUTPUT = _evaluation(3).float(), _evaluation(_STEP).T.float()
 _INPUT = torch.linalg.inv(_evaluation(_STEP + 2)).T.float()
 
 
-class WinogradAcrossSlices(nn.Module):
+class PlanarConvolution(nn.Module, ABC):
+    """Stands in for a `direct` convolution, in float32 only."""
+
+    def __init__(self, direct: nn.Conv3d) -> None:
+        super().__init__()
+        self.direct = direct
+
+    @abstractmethod
+    def by_planes(self, features: Tensor) -> Tensor: ...
+
+    def forward(self, features: Tensor) -> Tensor:
+        if torch.is_autocast_enabled("cpu"):  # Winograd would magnify bfloat16's rounding
+            return self.direct(features)
+        return self.by_planes(features)
+
+
+class WinogradAcrossSlices(PlanarConvolution):
     """A `direct` convolution that spans three slices, with half its multiplications.
 
     By Winograd's F(4, 3) (Lavin and Gray, CVPR 2016), four slices take six planar convolutions and
     not twelve. Along rows and columns, the transforms would cost more than they save.
     """
 
-    def __init__(self, direct: nn.Conv3d) -> None:
-        super().__init__()
-        self.direct = direct
-
     @cached_property
     def kernels(self) -> list[Tensor]:
         planar = torch.einsum("pz,oizyx->poiyx", _KERNEL, self.direct.weight)
         return [kernel.contiguous(memory_format=torch.channels_last) for kernel in planar]
 
-    def forward(self, features: Tensor) -> Tensor:
-        if torch.is_autocast_enabled("cpu"):  # the transforms would magnify bfloat16's rounding
-            return self.direct(features)
+    def by_planes(self, features: Tensor) -> Tensor:
         count, _, slices, rows, columns = features.shape
         result = features.new_empty(count, slices, rows, columns, self.direct.out_channels)
         for volume, target in zip(features.movedim(1, -1), result.flatten(2), strict=True):
@@ -65,17 +76,11 @@ class WinogradAcrossSlices(nn.Module):
         return torch.stack([product.movedim(1, -1).flatten() for product in products])
 
 
-class WithinSlices(nn.Module):
+class WithinSlices(PlanarConvolution):
     """A `direct` convolution that spans one slice, with the slices as a batch."""
 
-    def __init__(self, direct: nn.Conv3d) -> None:
-        super().__init__()
-        self.direct = direct
-
-    def forward(self, features: Tensor) -> Tensor:
+    def by_planes(self, features: Tensor) -> Tensor:
         direct = self.direct
-        if torch.is_autocast_enabled("cpu"):
-            return direct(features)
         planes = features.transpose(1, 2).flatten(0, 1)
         result = functional.conv2d(
             planes, direct.weight[:, :, 0], direct.bias, direct.stride[1:], direct.padding[1:]
