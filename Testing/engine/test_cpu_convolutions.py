@@ -3,11 +3,15 @@ import copy
 import pytest
 import torch
 
+from noise_aware_denoise.models.catalogue import find_model
+from noise_aware_denoise.models.loading import load_model
 from noise_aware_denoise.networks.residual_unet import ResidualUNet, convolution
 from noise_aware_denoise.runtime.cpu_convolutions import (
     WinogradAcrossSlices,
     use_planar_convolutions,
 )
+from noise_aware_denoise.runtime.device import CPU
+from noise_aware_denoise.runtime.runner import Runner
 
 
 @pytest.mark.parametrize("slices", range(1, 11))
@@ -22,11 +26,15 @@ def test_winograd_gives_the_direct_result_for_any_number_of_slices(slices, layou
 
 
 @torch.inference_mode()
-def test_a_network_gives_the_same_result_and_is_unchanged_in_bfloat16():
+def test_a_network_gives_the_same_result():
     torch.manual_seed(0)
     network, features = ResidualUNet(3, (4, 8)), torch.randn(2, 4, 7, 8, 8)
     use_planar_convolutions(fast := copy.deepcopy(network))
     assert sum(isinstance(layer, WinogradAcrossSlices) for layer in fast.modules()) == 4
     torch.testing.assert_close(fast(features), network(features), atol=1e-4, rtol=0)
-    with torch.autocast("cpu", torch.bfloat16):  # whose rounding the transforms would magnify
-        assert torch.equal(fast(features), network(features))
+
+
+@pytest.mark.parametrize(("precision", "planar"), [(torch.float32, True), (torch.bfloat16, False)])
+def test_only_float32_takes_the_transforms(precision, planar):
+    layers = Runner(load_model(find_model("dwi", "dwi")), CPU, precision).network.modules()
+    assert any(isinstance(layer, WinogradAcrossSlices) for layer in layers) == planar

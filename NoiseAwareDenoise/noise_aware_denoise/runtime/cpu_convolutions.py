@@ -4,7 +4,6 @@ In float32, oneDNN's direct convolution is at the processor's peak, so only less
 And torch does not use oneDNN for a thin slab, which then takes several times as long.
 """
 
-from abc import ABC, abstractmethod
 from functools import cached_property
 
 import torch
@@ -24,20 +23,12 @@ _KERNEL, _OUTPUT = _evaluation(3).float(), _evaluation(_STEP).T.float()
 _INPUT = torch.linalg.inv(_evaluation(_STEP + 2)).T.float()
 
 
-class PlanarConvolution(nn.Module, ABC):
-    """Stands in for a `direct` convolution, in float32 only."""
+class PlanarConvolution(nn.Module):
+    """Stands in for a `direct` convolution."""
 
     def __init__(self, direct: nn.Conv3d) -> None:
         super().__init__()
         self.direct = direct
-
-    @abstractmethod
-    def by_planes(self, features: Tensor) -> Tensor: ...
-
-    def forward(self, features: Tensor) -> Tensor:
-        if torch.is_autocast_enabled("cpu"):  # Winograd would magnify bfloat16's rounding
-            return self.direct(features)
-        return self.by_planes(features)
 
 
 class WinogradAcrossSlices(PlanarConvolution):
@@ -52,7 +43,7 @@ class WinogradAcrossSlices(PlanarConvolution):
         planar = torch.einsum("pz,oizyx->poiyx", _KERNEL, self.direct.weight)
         return [kernel.contiguous(memory_format=torch.channels_last) for kernel in planar]
 
-    def by_planes(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:
         count, _, slices, rows, columns = features.shape
         result = features.new_empty(count, slices, rows, columns, self.direct.out_channels)
         for volume, target in zip(features.movedim(1, -1), result.flatten(2), strict=True):
@@ -79,7 +70,7 @@ class WinogradAcrossSlices(PlanarConvolution):
 class WithinSlices(PlanarConvolution):
     """A `direct` convolution that spans one slice, with the slices as a batch."""
 
-    def by_planes(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:
         direct = self.direct
         planes = features.transpose(1, 2).flatten(0, 1)
         result = functional.conv2d(

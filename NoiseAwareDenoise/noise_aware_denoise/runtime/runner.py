@@ -34,7 +34,7 @@ class Runner:
 
     @property
     def network(self) -> Any:
-        return _prepared(self.model, self.device)
+        return _prepared(self.model, self.device, self.precision)
 
     def autocast(self) -> AbstractContextManager[Any]:
         if self.precision == torch.float32:
@@ -113,7 +113,7 @@ def run_safely(
 
 
 @lru_cache(maxsize=8)
-def _prepared(model: Model, device: torch.device) -> nn.Module:
+def _prepared(model: Model, device: torch.device, precision: torch.dtype) -> nn.Module:
     network: Any = copy.deepcopy(model.network).eval().requires_grad_(False)
     if hasattr(network, "fuse_for_inference"):
         network.fuse_for_inference()
@@ -121,6 +121,6 @@ def _prepared(model: Model, device: torch.device) -> nn.Module:
     for weight in network.to(device).parameters():
         if weight.ndim in layouts:
             weight.data = weight.data.contiguous(memory_format=layouts[weight.ndim])
-    if device == CPU:
+    if device == CPU and precision == torch.float32:  # Winograd would magnify bfloat16's rounding
         use_planar_convolutions(network)
     return network
