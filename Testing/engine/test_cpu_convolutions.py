@@ -8,6 +8,7 @@ from noise_aware_denoise.models.loading import load_model
 from noise_aware_denoise.networks.residual_unet import ResidualUNet, convolution
 from noise_aware_denoise.runtime.cpu_convolutions import (
     WinogradAcrossSlices,
+    WithinSlices,
     use_planar_convolutions,
 )
 from noise_aware_denoise.runtime.device import CPU
@@ -36,5 +37,6 @@ def test_a_network_gives_the_same_result():
 
 @pytest.mark.parametrize(("precision", "planar"), [(torch.float32, True), (torch.bfloat16, False)])
 def test_only_float32_takes_the_transforms(precision, planar):
-    layers = Runner(load_model(find_model("dwi", "dwi")), CPU, precision).network.modules()
-    assert any(isinstance(layer, WinogradAcrossSlices) for layer in layers) == planar
+    network = Runner(load_model(find_model("dwi", "dwi")), CPU, precision).network
+    for kind in (WinogradAcrossSlices, WithinSlices):
+        assert any(isinstance(layer, kind) for layer in network.modules()) == planar
