@@ -21,7 +21,7 @@ from .quality.series import assess_series
 from .quality.withheld import split_directions, withheld_gain
 from .request import NoiseLevel, Request, check_kind, check_request, check_strength
 from .result import NoiseEstimate, Quality, Result
-from .runtime.memory import explain_lack_of_memory
+from .runtime.memory import explain_lack_of_memory, to_cpu
 from .runtime.runner import Runner, run_safely
 
 ModelChoice = str | os.PathLike[str] | Model | None
@@ -119,7 +119,7 @@ def denoise(
     return Result(
         image.reshape(shape),
         residual.reshape(shape),
-        prediction.sigma.cpu().numpy().reshape(shape[:3]),
+        to_cpu(prediction.sigma).numpy().reshape(shape[:3]),
         prediction.volume_scales,
         percent,
         loaded.name,
@@ -202,13 +202,15 @@ def _finish(
     request: Request, prediction: Prediction, strength: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Apply the strength and the mask, in place, since a series may fill much of the memory."""
-    pixels, image = torch.from_numpy(request.pixels), prediction.image.cpu()
+    pixels, image = torch.from_numpy(request.pixels), to_cpu(prediction.image)
     if strength < 1:
         torch.lerp(pixels, image, strength, out=image)
     if request.mask is not None:
         inside = torch.from_numpy(request.mask)
         torch.where(inside if image.ndim == 2 else inside[..., None], image, pixels, out=image)
-    return image.numpy(), (pixels - image).numpy()
+    residual = np.empty_like(request.pixels)
+    torch.sub(pixels, image, out=torch.from_numpy(residual))
+    return image.numpy(), residual
 
 
 def _range_warnings(model: Model, request: Request, percent: float) -> list[str]:

@@ -144,6 +144,18 @@ def test_a_large_card_takes_a_series_tiles_together_with_the_same_result(gpu, sc
     assert np.allclose(result.image, expected.image, atol=1e-4 * scan.max())
 
 
+@pytest.mark.parametrize("gpu", ["cuda"], indirect=True)
+@pytest.mark.parametrize("slowest_first", [(0, 1, 2, 3), (3, 2, 1, 0), (2, 1, 0, 3)])
+def test_a_series_comes_back_from_the_card_in_its_own_memory_order(gpu, scans, slowest_first):
+    stored = np.ascontiguousarray(scans["dwi"].transpose(slowest_first), np.float32)
+    scan = stored.transpose(np.argsort(slowest_first))
+    result, expected = denoise(scan, "dwi"), denoise(scans["dwi"], "dwi", device="cpu")
+    assert result.device == "cuda"
+    assert result.image.strides == result.residual.strides == scan.strides
+    assert np.allclose(result.image, expected.image, atol=1e-4 * scan.max())
+    assert np.array_equal(result.residual, scan - result.image)
+
+
 @pytest.mark.parametrize(
     ("kind", "operation"), [("dwi", "pad"), ("dwi", "conv3d"), ("panoramic", "conv2d")]
 )

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 
-import torch
 from torch import Tensor
 
 from ..diffusion.components import component_basis, tissue_moments
 from ..diffusion.tissue import sample_voxels
+from ..runtime.memory import allocate
 from ..runtime.runner import Runner, require_finite
 from ..runtime.tiles import Tile, blend_tiles, pad_to, plan_tiles, stack_tiles
 from .interface import Prediction, Progress
@@ -38,7 +38,7 @@ def run(runner: Runner, series: Series, progress: Progress) -> Prediction:
     volumes = series.volumes.div_(noise.divisor).div_(scales)
     inside = None if request.mask is None else series.orient(request.mask)
     unweighted = series.shells[0] if series.has_unweighted else []
-    result, count = torch.zeros_like(volumes), len(volumes)
+    result, count = allocate(volumes.shape, volumes.device).zero_(), len(volumes)
     parts = math.ceil(count / _MOST_VOLUMES)
     for index in range(parts):
         some = range(index * count // parts, (index + 1) * count // parts)

@@ -15,6 +15,7 @@ from ..diffusion.tissue import sample_voxels, tissue, tissue_mask
 from ..noise.measurement import robust_sigma
 from ..request import Request
 from ..runtime.device import CPU
+from ..runtime.memory import allocate, laid_out_like, to_cpu
 
 _SIGNED_SHARE = 0.02  # interpolation leaves fewer negative values than this in a magnitude image
 
@@ -81,7 +82,7 @@ def remove_phase(request: Request) -> Request:
 def prepare_series(request: Request, device: torch.device = CPU) -> Series:
     axes = slices_first(request.pixels.shape[:3], request.spacing)
     source = torch.from_numpy(request.pixels).to(device).permute(3, *axes)
-    volumes = source.new_empty(source.shape)
+    volumes = allocate(source.shape, device)
     for given, own in zip(source.unbind(1), volumes.unbind(1), strict=True):
         torch.div(given, request.span, out=own)  # a slice of all volumes is reordered in the cache
     kept = _usable_volumes(request, volumes)
@@ -179,12 +180,12 @@ def restore_series(series: Series, result: Tensor) -> Tensor:
     result = result.clamp_(min=0) if series.offset is None else result.add_(series.offset)
     image, pixels = series.restore(result), torch.from_numpy(series.request.pixels)
     if len(series.kept) == pixels.shape[3]:
-        spare = series.volumes.as_strided(pixels.shape, torch.empty_like(pixels).stride())
+        spare = laid_out_like(series.volumes, pixels)
         across = series.axes[0]  # a slice at a time, as in `prepare_series`
         for denoised, target in zip(image.unbind(across), spare.unbind(across), strict=True):
             torch.mul(denoised, series.scale, out=target)
-        return spare.cpu()
-    image, whole = image.mul_(series.scale).cpu(), pixels.clone()
+        return to_cpu(spare)
+    image, whole = to_cpu(image.mul_(series.scale)), pixels.clone()
     # A dependent volume loses what its sources lost, so whatever is its own stays in it.
     for plane, denoised in zip(whole, image, strict=True):
         removed = (plane[..., series.kept] - denoised) @ series.dependence.T

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..noise.floor import add_floor
+from ..runtime.memory import allocate
 from ..runtime.runner import Runner, require_finite
 from ..runtime.tiles import Tile, blend_tiles, pad_to, plan_tiles
 from . import dwi
@@ -57,7 +58,8 @@ def run(runner: Runner, series: Series, progress: Progress) -> Prediction:
         for tile in in_plane
     ]
     batch = runner.batch_for(4 * in_plane[0].of(volumes[0, 0]).numel())
-    result = blend_tiles(torch.zeros_like(volumes), tiles, predict, batch, progress)
+    canvas = allocate(volumes.shape, volumes.device).zero_()
+    result = blend_tiles(canvas, tiles, predict, batch, progress)
     return Prediction(
         restore_series(series, require_finite(result)),
         series.restore(noise.sigma * series.scale),
