@@ -16,9 +16,6 @@ from .extras import check_patterns
 from .folder import run_folder
 from .job import ScanJob, introduce
 from .side_inputs import noise_map_path
-from .startup import import_torch_meanwhile
-
-_SLOW_TO_READ = 2 << 20  # bytes on disk; a smaller file is refused without waiting for torch
 
 
 def main(options: Namespace) -> int:
@@ -89,9 +86,7 @@ def _run_named(jobs: list[ScanJob], options: Namespace) -> int:
         raise DenoiseError("--shard splits a folder of scans, and this is one scan. Leave it out.")
     check_patterns(options, is_bids=False, is_many=len(jobs) > 1)
     introduce(jobs)
-    if sum(job.size for job in jobs) > _SLOW_TO_READ:
-        import_torch_meanwhile()
-    for job in jobs:
+    for job in jobs:  # importing torch in a thread meanwhile loses more to the GIL than it gains
         job.read()
         if job is not jobs[0] and not on_one_grid(jobs[0].scan, job.scan):
             raise DenoiseError(
