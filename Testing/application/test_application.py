@@ -68,6 +68,9 @@ def test_inside_slicer(tmp_path):
     for name in ("pytest", "_pytest", "pluggy", "iniconfig", "pygments"):
         shutil.copytree(Path(find_spec(name).origin).parent, tmp_path / name)
     shutil.copy(find_spec("py").origin, tmp_path)
+    # pluggy reads its version from its metadata.
+    (metadata,) = Path(find_spec("pluggy").origin).parents[1].glob("pluggy-*.dist-info")
+    shutil.copytree(metadata, tmp_path / metadata.name)
     script = Path(__file__).with_name("inside") / "main.py"
     assert run_in_slicer(script, paths=(tmp_path, ROOT / "Testing")).returncode == 0
 
