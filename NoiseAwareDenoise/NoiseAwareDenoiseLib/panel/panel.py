@@ -191,6 +191,7 @@ class Panel(slicer.util.VTKObservationMixin):
         area = self.form
         while area and not area.inherits("QScrollArea"):
             area = area.parent()
-        last = self.ui.warningLabel if self.ui.warningLabel.visible else self.ui.saveButton
-        for widget in (last, self.ui.denoiseButton) if area else ():
+        # If they do not all fit, the later one wins. Any warning lies between the last two.
+        wanted = self.ui.noticeLabel, self.ui.resultNote, self.ui.denoiseButton
+        for widget in wanted if area else ():
             area.ensureWidgetVisible(widget, 0, 2)

@@ -1,5 +1,7 @@
 """The panel among Slicer's own widgets, on a small screen."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import qt
@@ -63,6 +65,40 @@ def test_after_a_run_strength_view_and_save_are_on_screen(user, ui, build):
     if build != "separate" and not ui.warningLabel.visible:
         needed += [ui.noticeLabel, ui.inputSelector]  # so nothing has scrolled
     assert [widget.name for widget in needed if not user.sees(widget)] == []
+
+
+@pytest.mark.parametrize("warned", [False, True])
+def test_after_a_run_its_whole_summary_is_on_screen(user, ui, warned):
+    if warned:
+        user.choose(scenes.radiograph(np.stack([scenes.picture() // n for n in (1, 2, 4)], -1)))
+        ui.kindBox.currentIndex = 1
+    else:
+        user.choose(node := scenes.dwi())
+        node.SetName("sub-01_ses-01_acq-multiband_dir-AP_run-1_dwi")
+    user.denoise()
+    assert ui.resultNote.height > 2 * ui.resultNote.fontMetrics().height()  # three lines or more
+    wait_until(lambda: user.sees(ui.resultNote), 5)
+    assert user.sees(ui.denoiseButton)
+    assert user.sees(ui.warningLabel) == warned
+
+
+def test_notice_and_summary_both_fit_under_the_sequence_toolbar(user, ui, request):
+    """Slicer shows that toolbar from the first series that its DICOM module loads."""
+    toolbar = slicer.modules.sequences.toolBar()
+    request.addfinalizer(partial(toolbar.setVisible, toolbar.visible))
+    toolbar.visible = True
+    user.choose(scenes.dwi())
+    ui.advancedSection.collapsed = False
+    user.settle()
+    (area,) = [
+        area
+        for area in slicer.util.findChildren(className="QScrollArea")
+        if area.isAncestorOf(user.panel.form)
+    ]
+    area.ensureWidgetVisible(ui.adcBox)
+    ui.denoiseButton.click()
+    user.settle()
+    wait_until(lambda: user.sees(ui.noticeLabel) and user.sees(ui.resultNote), 5)
 
 
 def test_long_names_do_not_widen_the_panel(user, ui, tmp_path):
