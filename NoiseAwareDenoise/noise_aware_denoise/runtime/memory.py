@@ -1,7 +1,7 @@
 """Getting memory with few page faults, and running out of it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import torch
@@ -10,14 +10,25 @@ from torch import Tensor
 from ..errors import DenoiseError
 from .device import CPU, is_out_of_memory
 
+_LARGEST_HEAP_BLOCK = 31 * 2**20  # glibc maps each block of 32 MiB or more by itself
+_RESERVED_BLOCKS = 16  # enough for the activations of a tile
 
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each freed tensor to the system, to be faulted in afresh.
 
-    It keeps up to twice the largest block that it has seen freed, if that was under 32 MiB. This
-    block is never touched, so it costs nothing, and other allocators ignore it.
+@contextmanager
+def keep_freed_memory() -> Iterator[None]:
+    """Let each tile reuse the last one's pages, which glibc would return to the system.
+
+    glibc trims only the top of its heap, so a block held there keeps the space freed beneath it.
+    That space is reserved through numpy, which marks it for huge pages. No block is touched, so
+    they cost no memory, and other allocators just give them back.
     """
-    torch.empty(31 * 2**20, dtype=torch.uint8)
+    blocks: list[np.ndarray] = []
+    with suppress(MemoryError):  # a cluster may limit the address space
+        np.empty(_LARGEST_HEAP_BLOCK, np.uint8)  # once it is freed, smaller ones go on the heap
+        size = _LARGEST_HEAP_BLOCK - 2**20
+        blocks.extend(np.empty(size, np.uint8) for _ in range(_RESERVED_BLOCKS + 1))
+    del blocks[:-1]
+    yield
 
 
 def allocate(shape: Sequence[int], device: torch.device) -> Tensor:

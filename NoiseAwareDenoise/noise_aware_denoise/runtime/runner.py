@@ -84,10 +84,9 @@ def run_safely(
     """Do `work` as fast as possible, falling back to float32 and then to the CPU."""
     device, warnings = choose_device(request)
     runner = Runner(model, device, fastest_precision(device))
-    keep_freed_memory()
     while True:
         try:
-            with torch.inference_mode():
+            with torch.inference_mode(), keep_freed_memory():
                 return work(runner), runner.device, warnings
         except (NotFiniteError, WrongResultError):
             if runner.precision != torch.float32:
