@@ -192,6 +192,6 @@ class Panel(slicer.util.VTKObservationMixin):
         while area and not area.inherits("QScrollArea"):
             area = area.parent()
         # If they do not all fit, the later one wins. Any warning lies between the last two.
-        wanted = self.ui.noticeLabel, self.ui.resultNote, self.ui.denoiseButton
+        wanted = self.ui.inputSelector, self.ui.resultNote, self.ui.denoiseButton
         for widget in wanted if area else ():
             area.ensureWidgetVisible(widget, 0, 2)

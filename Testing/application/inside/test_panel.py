@@ -61,9 +61,9 @@ def test_after_a_run_strength_view_and_save_are_on_screen(user, ui, build):
     assert user.sees(ui.denoiseButton)
     user.denoise()
     wait_until(lambda: user.sees(ui.saveButton), 5)  # the panel scrolls there if it has to
-    needed = [ui.strengthSlider, ui.viewBox, ui.saveButton, ui.denoiseButton]
+    needed = [ui.strengthSlider, ui.viewBox, ui.saveButton, ui.denoiseButton, ui.noticeLabel]
     if build != "separate" and not ui.warningLabel.visible:
-        needed += [ui.noticeLabel, ui.inputSelector]  # so nothing has scrolled
+        needed.append(ui.inputSelector)  # so nothing has scrolled
     assert [widget.name for widget in needed if not user.sees(widget)] == []
 
 
@@ -79,10 +79,11 @@ def test_after_a_run_its_whole_summary_is_on_screen(user, ui, warned):
     assert ui.resultNote.height > 2 * ui.resultNote.fontMetrics().height()  # three lines or more
     wait_until(lambda: user.sees(ui.resultNote), 5)
     assert user.sees(ui.denoiseButton)
+    assert user.sees(ui.noticeLabel)
     assert user.sees(ui.warningLabel) == warned
 
 
-def test_notice_and_summary_both_fit_under_the_sequence_toolbar(user, ui, request):
+def test_input_notice_and_summary_all_fit_under_the_sequence_toolbar(user, ui, request):
     """Slicer shows that toolbar from the first series that its DICOM module loads."""
     toolbar = slicer.modules.sequences.toolBar()
     request.addfinalizer(partial(toolbar.setVisible, toolbar.visible))
@@ -98,7 +99,7 @@ def test_notice_and_summary_both_fit_under_the_sequence_toolbar(user, ui, reques
     area.ensureWidgetVisible(ui.adcBox)
     ui.denoiseButton.click()
     user.settle()
-    wait_until(lambda: user.sees(ui.noticeLabel) and user.sees(ui.resultNote), 5)
+    wait_until(lambda: all(map(user.sees, (ui.inputSelector, ui.noticeLabel, ui.resultNote))), 5)
 
 
 def test_long_names_do_not_widen_the_panel(user, ui, tmp_path):
