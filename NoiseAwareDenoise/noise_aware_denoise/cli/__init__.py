@@ -1,16 +1,19 @@
 """The command line. Each command imports what it needs, so `--help` costs no numpy or torch."""
 
 import logging
+import os
 import signal
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import closing, redirect_stderr, redirect_stdout
 from importlib import import_module
 
 from ..runtime.process import tune_process
 from .arguments import parse_arguments
 from .messages import GuardedStream, error_message
+from .standby import Standby
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,8 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The libraries' complaints about headers can quote a patient's details.
         logging.disable(logging.CRITICAL)
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), closing(Standby()) as options.standby:
                 warnings.simplefilter("ignore")
+                if arguments is None and _gains_by_standby(options):
+                    options.standby.start()
                 status = import_module(f"{__name__}.{options.command}").main(options)
         except Exception as error:
             print(f"Error: {error_message(error)}", file=sys.stderr)
@@ -39,3 +44,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             signal.signal(signal.SIGTERM, handler)
     only_prints = options.command in ("models", "doctor")
     return 2 if only_prints and stdout.has_failed else status
+
+
+def _gains_by_standby(options: Namespace) -> bool:
+    """Only a DICOM series, which is a folder, reads slowly. A report needs torch here anyway."""
+    is_folder = options.command == "run" and os.path.isdir(options.input)
+    return is_folder and options.threads != 1 and not options.report

@@ -1,16 +1,14 @@
 """Scans that have been read, through the engine: alone, or together where they share a grid."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import DenoiseError
 from ..files import Scan
-from ..result import Result
+from .engine_call import EngineCall, Progress
 from .job import ScanJob
-
-Progress = Callable[[float], object]
 
 
 def on_one_grid(first: Scan, second: Scan) -> bool:
@@ -36,7 +34,7 @@ def denoise_jobs(jobs: Sequence[ScanJob], progress: Progress) -> None:
             progress((index + done) / len(sets))
 
         try:
-            results = _denoise(together, report)
+            results = together[0].options.standby.run(_engine_call(together), report)
         except DenoiseError as error:
             paths = ", ".join(str(job.path) for job in together)
             raise DenoiseError(f"{paths}: {error}") from error
@@ -52,14 +50,8 @@ def _are_alike(first: ScanJob, second: ScanJob) -> bool:
     return on_one_grid(first.scan, second.scan) and (first.phase is None) == (second.phase is None)
 
 
-def _denoise(jobs: list[ScanJob], progress: Progress) -> list[Result]:
-    from ..engine import denoise
-    from ..joint import Acquisition, denoise_together
-    from ..runtime.threads import set_threads
-
+def _engine_call(jobs: list[ScanJob]) -> EngineCall:
     options, scan = jobs[0].options, jobs[0].scan
-    if options.threads:
-        set_threads(options.threads)
     shared = {
         "model": options.model,
         "noise_level": jobs[0].noise_level,
@@ -68,13 +60,12 @@ def _denoise(jobs: list[ScanJob], progress: Progress) -> list[Result]:
         "spacing": None if scan.is_picture else scan.spacing,
         "keep_floor": options.keep_floor,
         "device": options.device,
-        "progress": progress,
         # In a folder, it is asked only of the diffusion scans.
         "cross_validate": options.cross_validate and (scan.kind == "dwi" or not jobs[0].in_folder),
     }
-    if len(jobs) == 1:
-        return [denoise(kind=scan.kind, **_own_arguments(jobs[0]), **shared)]
-    return denoise_together([Acquisition(**_own_arguments(job)) for job in jobs], **shared)
+    runs = [_own_arguments(job) for job in jobs]
+    keeps_residual = any("residual" in job.outputs for job in jobs)
+    return EngineCall(scan.kind, runs, shared, options.threads, keeps_residual)
 
 
 def _own_arguments(job: ScanJob) -> dict[str, Any]:

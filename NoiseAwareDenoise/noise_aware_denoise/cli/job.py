@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from ..errors import DenoiseError
 from ..files import Found, bids, describe_run, read_mask, read_scan
 from ..files.outputs import Output, check_outputs
@@ -153,8 +151,6 @@ class ScanJob:
             )
 
     def accept(self, result: Result) -> None:
-        if "residual" not in self.outputs:  # as large as the series
-            result = replace(result, residual=np.empty(0, np.float32))
         self._result = result
         self.figures = result.quality.summary() if result.quality else ""
         self.warnings += [text for text in result.warnings if text not in self.warnings]

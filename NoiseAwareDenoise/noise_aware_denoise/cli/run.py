@@ -30,6 +30,7 @@ def main(options: Namespace) -> int:
     scans = [scan for scan in found if not scan.skipped]
     if len(scans) == 1 and scans[0].files and scans[0].name == Path() and not options.shard:
         return _run_named([_job(scans[0], options.output, options)], options)
+    options.standby.close()  # many scans share one import, and one crash must not fail the rest
     return run_folder(found, output, options)
 
 
@@ -86,7 +87,7 @@ def _run_named(jobs: list[ScanJob], options: Namespace) -> int:
         raise DenoiseError("--shard splits a folder of scans, and this is one scan. Leave it out.")
     check_patterns(options, is_bids=False, is_many=len(jobs) > 1)
     introduce(jobs)
-    for job in jobs:  # importing torch in a thread meanwhile loses more to the GIL than it gains
+    for job in jobs:
         job.read()
         if job is not jobs[0] and not on_one_grid(jobs[0].scan, job.scan):
             raise DenoiseError(
