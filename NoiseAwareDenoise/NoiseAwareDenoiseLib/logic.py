@@ -20,7 +20,7 @@ from .jobs import Job, JobRunner
 from .nodes import origin, volumes
 from .nodes.input_image import InputImage, grey_blocks, inspect
 from .nodes.loading import LoadedScan
-from .nodes.placement import place_beside
+from .nodes.placement import place_reread
 from .nodes.volumes import PREFIX, Node
 from .outcome import Outcome, Report, results_of
 from .settings import Settings
@@ -168,7 +168,7 @@ class Logic:
         if not node.GetNodeReference(_REREAD):
             path = origin.main_file(node)
             again = yield from self._load(origin.series_in_database(path) or [str(path)], kind)
-            place_beside(volumes.shown(again), volumes.shown(node))
+            place_reread(volumes.shown(again), volumes.shown(node))
             node.SetNodeReferenceID(_REREAD, again.GetID())
         return node.GetNodeReference(_REREAD)
 

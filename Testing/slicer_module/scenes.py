@@ -121,6 +121,25 @@ def dicom_file(path, pixels, **elements):
     return path
 
 
+def mr_files(folder, index, b_value, height=lambda z: 3 * z):
+    volume = series().signal[..., index]
+    return [
+        dicom_file(
+            folder / f"b{b_value}_{z}.dcm",
+            volume[:, :, z].T,
+            SOPClassUID=uid.MRImageStorage,
+            Modality="MR",
+            SeriesInstanceUID=f"1.2.3.{index + 5}",
+            ImageType=["ORIGINAL", "PRIMARY", "DIFFUSION"],
+            ImagePositionPatient=[0, 0, height(z)],
+            ImageOrientationPatient=[1, 0, 0, 0, 1, 0],
+            PixelSpacing=[2, 2],
+            DiffusionBValue=b_value,
+        )
+        for z in range(volume.shape[2])
+    ]
+
+
 def nifti_file(folder, bvecs):
     import nibabel
 

@@ -4,7 +4,6 @@ import numpy as np
 import pydicom
 import pytest
 import vtk
-from pydicom import uid
 
 from files import scanners
 from noise_aware_denoise import DenoiseError
@@ -18,25 +17,6 @@ def load(app, paths, name):
     for path in paths:
         files.InsertNextValue(str(path))
     return app.volumes.AddArchetypeVolume(str(paths[0]), name, 4 * (len(paths) == 1), files)
-
-
-def write_mr(folder, index, b_value):
-    volume = scenes.series().signal[..., index]
-    return [
-        scenes.dicom_file(
-            folder / f"b{b_value}_{z}.dcm",
-            volume[:, :, z].T,
-            SOPClassUID=uid.MRImageStorage,
-            Modality="MR",
-            SeriesInstanceUID=f"1.2.3.{index + 5}",
-            ImageType=["ORIGINAL", "PRIMARY", "DIFFUSION"],
-            ImagePositionPatient=[0, 0, 3 * z],
-            ImageOrientationPatient=[1, 0, 0, 0, 1, 0],
-            PixelSpacing=[2, 2],
-            DiffusionBValue=b_value,
-        )
-        for z in range(volume.shape[2])
-    ]
 
 
 @pytest.mark.parametrize("polarity", ["MONOCHROME1", "MONOCHROME2"])
@@ -66,7 +46,7 @@ def test_saved_radiograph_is_what_is_on_screen_and_not_a_negative(app, logic, tm
 
 
 def test_exam_of_separate_series_has_its_b_values_and_is_saved_whole(app, logic, tmp_path):
-    files = [write_mr(tmp_path, 0, 0), write_mr(tmp_path, 1, 1000)]
+    files = [scenes.mr_files(tmp_path, 0, 0), scenes.mr_files(tmp_path, 1, 1000)]
     results = logic.denoise([load(app, paths, "exam") for paths in files])
     outcome = logic.outcome_of(results[0])
     assert outcome.settings.bvals == [0, 1000]

@@ -110,6 +110,17 @@ def test_separate_volumes_are_one_series_with_an_output_each(logic):
     assert [result.GetNodeReference("NoiseAwareDenoise.Input") for result in results] == nodes
 
 
+def test_volumes_under_two_transforms_are_one_series_only_if_those_agree(logic):
+    nodes = [scenes.volume(0, "unweighted"), scenes.volume(1, "trace")]
+    expected = [array(result) for result in logic.denoise(nodes)]
+    for node in nodes:
+        node.SetAndObserveTransformNodeID(scenes.transform(20, (1, 2, 3)).GetID())
+    np.testing.assert_array_equal([array(result) for result in logic.denoise(nodes)], expected)
+    nodes[1].SetAndObserveTransformNodeID(scenes.transform(21, (1, 2, 3)).GetID())
+    with pytest.raises(DenoiseError, match="not all on one grid"):
+        logic.denoise(nodes)
+
+
 def test_extra_outputs_follow_the_strength(logic):
     node = scenes.dwi()
     result = logic.denoise(node, noise_map=True, removed=True, adc=True)

@@ -37,7 +37,24 @@ def add_beside(
         display.AutoWindowLevelOff()  # before it sees the voxels, which spares a histogram
         node.SetAndObserveDisplayNodeID(scene.AddNode(display).GetID())
     _style(node.GetDisplayNode(), beside.GetDisplayNode(), span)
-    place_beside(node, beside)
+    _place_beside(node, beside, beside.GetTransformNodeID())
+
+
+def place_reread(node: Node, imported: Node) -> None:
+    """Put a series that was read again beside Slicer's import of it, under the user's transform.
+
+    The importer's own transform bends the slices as it stacked them, and would misplace ours.
+    """
+    transform = imported.GetParentTransformNode()
+    holder = transform if _is_acquisition_transform(transform, imported) else imported
+    _place_beside(node, imported, holder.GetTransformNodeID())
+
+
+def _is_acquisition_transform(transform: Node, volume: Node) -> bool:
+    """The DICOM module marks it by name alone, which can be edited: its grid is slice corners."""
+    warp = transform and transform.GetTransformToParentAs("vtkOrientedGridTransform", False)
+    grid = warp and warp.GetDisplacementGrid()
+    return bool(grid) and grid.GetDimensions() == (2, 2, volume.GetImageData().GetDimensions()[2])
 
 
 def _style(display: Node, model: Node, span: tuple[float, float] | None) -> None:
@@ -52,9 +69,9 @@ def _style(display: Node, model: Node, span: tuple[float, float] | None) -> None
     display.EndModify(modifying)
 
 
-def place_beside(node: Node, neighbour: Node) -> None:
-    """Put a volume under another's transform, and in its folder or study."""
-    node.SetAndObserveTransformNodeID(neighbour.GetTransformNodeID())
+def _place_beside(node: Node, neighbour: Node, transform_id: str | None) -> None:
+    """Put a volume under a transform, and in another's folder or study."""
+    node.SetAndObserveTransformNodeID(transform_id)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     known = hierarchy.GetItemByDataNode(neighbour)
     parent = hierarchy.GetItemParent(known) if known else hierarchy.GetSceneItemID()

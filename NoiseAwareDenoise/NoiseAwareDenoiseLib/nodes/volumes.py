@@ -1,5 +1,6 @@
 """Scalar, vector, diffusion, MultiVolume and sequence nodes, all seen the same way."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ SEQUENCE = "vtkMRMLSequenceNode"
 PREFIX = "NoiseAwareDenoise."  # of this module's attributes and reference roles
 # These describe the original's files, or the original, and would be untrue of a result.
 _NOT_INHERITED = ("DICOM.", "MultiVolume.FrameFileList", "Sequences.", PREFIX)
+_SAME_PLACE_MM = 0.1
 
 
 def in_scene(node: Node) -> bool:
@@ -69,11 +71,28 @@ def ijk_to_ras(volume: Node) -> NDArray:
 
 
 def same_grid(first: Node, second: Node) -> bool:
+    """Transforms may differ in name only: Slicer gives each unevenly spaced series its own."""
     return (
         first.GetImageData().GetDimensions() == second.GetImageData().GetDimensions()
         and np.allclose(ijk_to_ras(first), ijk_to_ras(second), atol=1e-3)
-        and first.GetTransformNodeID() == second.GetTransformNodeID()
+        and (
+            first.GetTransformNodeID() == second.GetTransformNodeID()
+            or np.allclose(_slice_corners(first), _slice_corners(second), atol=_SAME_PLACE_MM)
+        )
     )
+
+
+def _slice_corners(volume: Node) -> list[tuple[float, ...]]:
+    """Where they lie in the scene, under any transforms."""
+    to_world = vtk.vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(
+        volume.GetParentTransformNode(), None, to_world
+    )
+    to_world.PreMultiply()
+    to_world.Concatenate(ijk_to_ras(volume).ravel())
+    columns, rows, slices = volume.GetImageData().GetDimensions()
+    corners = itertools.product((0, columns - 1), (0, rows - 1), range(slices))
+    return [to_world.TransformPoint(corner) for corner in corners]
 
 
 def whole(node: Node) -> Node:

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
+import qt
 import slicer
 from PIL import Image
 
 from files import scanners
 from noise_aware_denoise.files import find_scans, read_scan, write_scan
+from NoiseAwareDenoiseLib.nodes import volumes
 from Testing.slicer_module import scenes
 
 SHARED = Path(__file__).resolve().parents[4] / "shared" / "data"
@@ -103,6 +105,7 @@ def test_a_series_from_the_dicom_module_is_denoised_whole_and_saved(
     outcome = user.denoise()
     assert user.labels() == ["Original", "Denoised"]
     assert outcome.settings.bvals == pytest.approx(source.bvals)
+    assert volumes.shown(outcome.results[0]).GetParentTransformNode() is None
     for volume in (3, 0, 5):
         user.slide(ui.volumeSlider, volume)
 
@@ -115,6 +118,42 @@ def test_a_series_from_the_dicom_module_is_denoised_whole_and_saved(
     for field in ("affine", "bvals", "bvecs"):
         np.testing.assert_allclose(getattr(converted, field), getattr(expected, field), atol=1e-4)
     assert converted.metadata.keys() == expected.metadata.keys()
+
+
+def test_a_series_read_again_keeps_the_users_transform_and_not_the_importers(
+    user, database, tmp_path
+):
+    scanners.mosaic(tmp_path)
+    user.load_from_dicom_module(tmp_path)
+    warp = slicer.util.getNode("*acquisition transform")
+    imported = slicer.mrmlScene.GetFirstNodeByName(warp.GetName().rsplit(" ", 2)[0])
+    again = imported.GetNodeReference("NoiseAwareDenoise.Reread")
+    slicer.mrmlScene.RemoveNode(again)
+    user.settle()
+    registration = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    warp.SetAndObserveTransformNodeID(registration.GetID())
+    assert user.denoise(imported).results[0].GetParentTransformNode() is registration
+
+
+def test_series_whose_rounded_positions_each_got_a_transform_are_one_exam(
+    user, ui, database, tmp_path
+):
+    def load(index, b_value, moved=0):
+        (folder := tmp_path / str(index)).mkdir()
+        scenes.mr_files(folder, index, b_value, lambda z: round(2.987 * z, 2) + moved * (z == 2))
+        node = user.load_from_dicom_module(folder)
+        assert node.GetParentTransformNode()
+        return node
+
+    load(2, 500, moved=1)
+    nodes = [load(1, 1000), load(0, 0)]
+    assert ui.seriesList.count == 1
+    ui.seriesList.item(0).setCheckState(qt.Qt.Checked)
+    outcome = user.denoise()
+    assert (outcome.inputs, outcome.settings.bvals) == (nodes[::-1], [0, 1000])
+    for node, result in zip(outcome.inputs, outcome.results, strict=True):
+        assert result.GetParentTransformNode() is node.GetParentTransformNode()
+    assert user.save(tmp_path)
 
 
 @pytest.mark.parametrize("route", ["Load", "Add Data"])
