@@ -163,6 +163,21 @@ def test_a_full_temporary_folder_loses_no_directions(tmp_path, monkeypatch, name
         copy_through(folder, tmp_path / "out.nii")
 
 
+def test_a_mosaic_without_its_private_elements_says_so_and_stays_dicom(tmp_path):
+    folder = scanners.mosaic(tmp_path / "in")
+    for path in folder.iterdir():
+        dataset = pydicom.dcmread(path)
+        dataset.remove_private_tags()
+        dataset.save_as(path)
+    scan = read_scan(folder)
+    assert scan.array.shape == (72, 72, 1, len(BVALS))
+    assert "lost their number of slices" in scan.warnings[0]
+    with pytest.raises(DenoiseError, match="private elements"):
+        copy_through(folder, tmp_path / "out.nii")
+    copy_through(folder, tmp_path / "out")
+    assert np.array_equal(read_scan(tmp_path / "out").array, scan.array)
+
+
 @pytest.mark.parametrize(
     ("name", "lost", "message"),
     [

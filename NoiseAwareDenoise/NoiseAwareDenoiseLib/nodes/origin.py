@@ -73,10 +73,13 @@ def recorded_files(node: Node, most: int | None = None) -> list[str]:
 
 
 def series_in_database(path: Path | None) -> list[str]:
-    """The files of a DICOM file's whole series, if Slicer's database has the file."""
+    """The files of a DICOM file's whole series, if Slicer's database has the file.
+
+    They are sorted as Load sorts them, since that orders the volumes if no header does.
+    """
     database = _database()
     series = database and database.seriesForFile(str(path))
-    return list(database.filesForSeries(series)) if series else []
+    return sorted(database.filesForSeries(series)) if series else []
 
 
 def _database() -> Any:

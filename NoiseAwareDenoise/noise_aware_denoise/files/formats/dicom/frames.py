@@ -145,11 +145,10 @@ def _uih_tiles(dataset: Dataset, grid: Slice) -> list[Slice]:
 
 def _siemens_tiles(dataset: Dataset, mosaic: Slice) -> list[Slice]:
     """A mosaic's position is that of one huge slice with the same centre as its first tile."""
-    counts = vendors.SIEMENS_TILE_COUNT.numbers(dataset)
-    counts = counts or vendors.csa_numbers(dataset, b"NumberOfImagesInMosaic")
-    if not counts or counts[0] < 1:  # without it, the mosaic can still be denoised as one slice
+    count = vendors.siemens_tile_count(dataset)
+    if not count:  # without it, the mosaic can still be denoised as one slice
         return [mosaic]
-    side = math.ceil(math.sqrt(counts[0]))
+    side = math.ceil(math.sqrt(count))
     size = (mosaic.size[0] // side, mosaic.size[1] // side)
     across, down = np.reshape(mosaic.orientation, (2, 3))
     first = np.array(mosaic.position)
@@ -158,7 +157,7 @@ def _siemens_tiles(dataset: Dataset, mosaic: Slice) -> list[Slice]:
     normal = np.cross(across, down)
     stated = vendors.csa_numbers(dataset, b"SliceNormalVector")
     step = normal * mosaic.spacing[2] * (-1 if len(stated) == 3 and normal @ stated < 0 else 1)
-    positions = (first + np.outer(range(int(counts[0])), step)).tolist()
+    positions = (first + np.outer(range(count), step)).tolist()
     return [_tile(mosaic, index, size, tuple(place)) for index, place in enumerate(positions)]
 
 

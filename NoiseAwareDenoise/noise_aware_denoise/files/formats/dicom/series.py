@@ -32,7 +32,7 @@ from .datasets import (
 from .derived import Derivation, keep_padding, write_derived
 from .frames import Slice, slices_of, tile_of
 from .stacking import affine_of, skipped_volumes, stack
-from .vendors import is_diffusion_sequence, siemens_planned_volumes
+from .vendors import is_diffusion_sequence, siemens_planned_volumes, siemens_tile_count
 
 _KEPT_PARSED = 32 << 20  # bytes on disk; a larger series is parsed again, to save memory
 
@@ -77,7 +77,7 @@ def read(files: tuple[Path, ...], first: Dataset, kind: str | None, has_bvals: b
         spacing=voxel_size(affine),
         warnings=_missing_volumes(first, grid),
         passthrough=tuple(maps) if len(maps) < len(volumes) else (),
-        unconvertible="" if is_even else "The slices are unevenly spaced, or some are missing.",
+        unconvertible=_why_unconvertible(first, volumes[0], is_even),
         layout=Source(files, grid, parsed),
     )
 
@@ -134,6 +134,15 @@ def _headers(
         kept.append(path)
         datasets.append(dataset)
     return tuple(kept), datasets, slices
+
+
+def _why_unconvertible(dataset: Dataset, item: Slice, is_even: bool) -> str:
+    if "MOSAIC" in item.image_type and not siemens_tile_count(dataset):
+        return (
+            "Its mosaics have lost their number of slices, so each is taken as one slice. "
+            "Export the series again, and keep Siemens' private elements when anonymising it."
+        )
+    return "" if is_even else "The slices are unevenly spaced, or some are missing."
 
 
 def _missing_volumes(first: Dataset, grid: list[list[Slice]]) -> tuple[str, ...]:

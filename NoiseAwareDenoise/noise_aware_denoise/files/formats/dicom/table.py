@@ -13,8 +13,8 @@ from .converter import convert
 from .frames import Weighting
 
 _FAILED = (
-    "dcm2niix could not read this series alike, so its directions are unknown. "
-    "If the temporary folder is full, free some space."
+    "dcm2niix reads this series differently or not at all, so its directions are unknown. "
+    "Either its headers were stripped, or the temporary folder is full."
 )
 _UNSIGNED = (
     "Its directions come from b-matrices, which do not give their signs. "

@@ -103,6 +103,12 @@ def csa_numbers(dataset: Dataset, name: bytes) -> tuple[float, ...]:
     return numbers([text for text in texts if text])
 
 
+def siemens_tile_count(dataset: Dataset) -> int:
+    """How many slices a mosaic holds, or 0 if it is unknown."""
+    counts = SIEMENS_TILE_COUNT.numbers(dataset) or csa_numbers(dataset, b"NumberOfImagesInMosaic")
+    return int(counts[0]) if counts and counts[0] >= 1 else 0
+
+
 def siemens_planned_volumes(dataset: Dataset) -> int:
     """The fewest volumes that the protocol in a CSA series header gives, or 0 if it is unknown."""
     data = _CSA_SERIES.value(dataset)
