@@ -163,12 +163,39 @@ def test_a_full_temporary_folder_loses_no_directions(tmp_path, monkeypatch, name
         copy_through(folder, tmp_path / "out.nii")
 
 
-def test_a_mosaic_without_its_private_elements_says_so_and_stays_dicom(tmp_path):
-    folder = scanners.mosaic(tmp_path / "in")
+def anonymised(folder, change):
     for path in folder.iterdir():
         dataset = pydicom.dcmread(path)
-        dataset.remove_private_tags()
+        change(dataset)
         dataset.save_as(path)
+    return folder
+
+
+def test_directions_are_not_left_in_the_frame_of_an_unknown_maker(tmp_path):
+    def blank(dataset):
+        dataset.Manufacturer = ""
+        dataset.add_new(0x0019100E, "FD", list(DIRECTIONS[dataset.InstanceNumber - 1]))
+
+    folder = anonymised(scanners.mosaic(tmp_path / "in"), blank)
+    scan = read_scan(folder)
+    assert scan.bvecs is None
+    assert scan.bvals == pytest.approx(BVALS)
+    with pytest.raises(DenoiseError, match="directions are unknown"):
+        copy_through(folder, tmp_path / "out.nii")
+
+
+def test_a_series_that_has_lost_all_its_directions_says_so(tmp_path):
+    def strip(dataset):
+        for axis in range(3):
+            del dataset[0x001910BB + axis]
+
+    scan = read_scan(anonymised(scanners.ge(tmp_path / "in"), strip))
+    assert scan.bvecs is None
+    assert "no directions" in scan.warnings[0]
+
+
+def test_a_mosaic_without_its_private_elements_says_so_and_stays_dicom(tmp_path):
+    folder = anonymised(scanners.mosaic(tmp_path / "in"), pydicom.Dataset.remove_private_tags)
     scan = read_scan(folder)
     assert scan.array.shape == (72, 72, 1, len(BVALS))
     assert "lost their number of slices" in scan.warnings[0]

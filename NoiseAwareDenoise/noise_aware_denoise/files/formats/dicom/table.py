@@ -16,6 +16,10 @@ _FAILED = (
     "dcm2niix reads this series differently or not at all, so its directions are unknown. "
     "Either its headers were stripped, or the temporary folder is full."
 )
+_NO_DIRECTIONS = (
+    "Its headers give no directions, so the output has none. Anonymising can remove them: "
+    "if you need them, export the series again with its private elements and image comments."
+)
 _UNSIGNED = (
     "Its directions come from b-matrices, which do not give their signs. "
     "Tensors are unaffected, but eddy-current correction needs the signs."
@@ -36,7 +40,9 @@ def with_table(scan: Scan) -> Scan:
     if theirs and (places := _matches(theirs, scan)):
         scan = replace(_turned_like(theirs, scan), metadata=theirs.metadata)
         is_left_out = ~np.isin(range(scan.volumes), places)
-        if theirs.bvals is not None and theirs.bvecs is not None:
+        # dcm2niix leaves directions in the scanner's frame unless it knows the scanner's maker.
+        is_turned = "Manufacturer" in theirs.metadata
+        if is_turned and theirs.bvals is not None and theirs.bvecs is not None:
             bvals[places] = theirs.bvals
             world[places] = to_world(theirs.bvecs, theirs.affine_or_default())
     elif not np.all(is_trace | is_map | (nominal < B0_THRESHOLD)):
@@ -63,6 +69,8 @@ def with_table(scan: Scan) -> Scan:
     notes = [_UNSIGNED] if is_unsigned else []
     if has_directions:
         notes += _incomplete(stated, np.nan_to_num(bvals), has_direction | is_derived)
+    elif not scan.unconvertible and _could_fit_tensor(bvals[is_weighted & ~is_trace & ~is_map]):
+        notes.append(_NO_DIRECTIONS)
     return replace(
         scan,
         # Vendors leave the b-value out where it is zero.
@@ -71,6 +79,11 @@ def with_table(scan: Scan) -> Scan:
         passthrough=tuple(np.flatnonzero(is_derived).tolist()),
         warnings=(*scan.warnings, *notes),
     )
+
+
+def _could_fit_tensor(bvals: Table) -> bool:
+    """Whether six volumes share a b-value. Traces that are not labelled so seldom do."""
+    return bool(np.any(np.unique(bvals, return_counts=True)[1] >= 6))
 
 
 def _incomplete(stated: list[Weighting], bvals: Table, is_explained: NDArray) -> list[str]:
