@@ -14,6 +14,7 @@ from typing import Any
 
 from noise_aware_denoise import DenoiseError
 from noise_aware_denoise.result import NoiseEstimate
+from noise_aware_denoise.suitability import comes_as_series
 
 from . import install, task_requests
 from .jobs import Job, JobRunner
@@ -132,7 +133,11 @@ class Logic:
     def start_load(self, path: PathLike, on_end: OnEnd = None) -> Job:
         """The job's value is the new node. Whether the models suit it is judged when it is used."""
         install.ensure(install.for_reading(Path(path)))
-        return self.runner.start(Job(self._load([str(Path(path).absolute())], "dwi"), None, on_end))
+        # A kind spares it any refusal. As "dwi", a radiograph with a position would be a slice.
+        header = origin.dicom_header(Path(path))
+        is_picture = header and not comes_as_series(str(header.get("Modality") or ""))
+        steps = self._load([str(Path(path).absolute())], "panoramic" if is_picture else "dwi")
+        return self.runner.start(Job(steps, None, on_end))
 
     def start_reread(self, image: InputImage, kind: str | None, on_end: OnEnd) -> Job:
         """Load an image's files again, with this module's reader. The job's value is the node."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .errors import DenoiseError
 from .limits import KINDS, Kind
 
-_RADIOGRAPHY = {"DX", "PX", "CR", "IO", "RG"}
+RADIOGRAPHY = {"DX", "PX", "CR", "IO", "RG"}
 UNKNOWN_MODALITIES = {"", "OT", "SC"}
 _MODALITY_NAMES = {
     "CT": "a CT scan",
@@ -109,7 +109,7 @@ def assess(info: HeaderInfo, array: NDArray | None = None) -> Verdict:
         return Verdict(None, f"{reason} {warning}".strip(), warning=warning)
     # A radiograph's pixels are far under half a millimetre, or 1 where nobody measured them.
     coarse = info.spacing is not None and info.spacing[0] >= 0.5 and info.spacing[0] != 1
-    if coarse and info.modality not in _RADIOGRAPHY:
+    if coarse and info.modality not in RADIOGRAPHY:
         reason = "This is one slice with coarse pixels, so its kind is unknown."
         return Verdict(None, f"{reason} {warning}".strip(), warning=warning)
     is_panoramic = info.modality == "PX" or bool(_PANORAMIC_NAME.search(info.name))
@@ -184,7 +184,7 @@ def is_colour(channels: NDArray) -> bool:
 
 def comes_as_series(modality: str) -> bool:
     """Whether files of this DICOM modality are slices of one scan, and not each a picture."""
-    return modality.upper() not in _RADIOGRAPHY | UNKNOWN_MODALITIES
+    return modality.upper() not in RADIOGRAPHY | UNKNOWN_MODALITIES
 
 
 def is_derived_map(image_type: tuple[str, ...]) -> bool:
@@ -217,7 +217,7 @@ def _sample(array: NDArray) -> NDArray:
 def _not_magnitude(info: HeaderInfo, sample: NDArray | None) -> str:
     if info.is_complex:
         return "a complex-valued image"
-    if info.modality in _RADIOGRAPHY or (info.is_flat and info.modality != "MR"):
+    if info.modality in RADIOGRAPHY or (info.is_flat and info.modality != "MR"):
         return ""
     if is_phase(info.image_type):
         return "the phase, real or imaginary part of a complex image"
@@ -238,7 +238,7 @@ def _foreign_header(info: HeaderInfo) -> str:
     modality, types = info.modality.upper(), _words(" ".join(info.image_type))
     if info.is_label:
         return "is a segmentation or label map"
-    if modality not in _RADIOGRAPHY | UNKNOWN_MODALITIES | {"MR"}:
+    if modality not in RADIOGRAPHY | UNKNOWN_MODALITIES | {"MR"}:
         return f"is {_MODALITY_NAMES.get(modality, f'a scan of modality {modality}')}"
     if types & _ADC_WORDS:
         return "is an ADC map, which is computed from the scan that should be denoised"
@@ -246,7 +246,7 @@ def _foreign_header(info: HeaderInfo) -> str:
         return "is a tensor or another computed map"
     if info.is_colour:
         return "is a colour image, such as a photograph"
-    if modality in _RADIOGRAPHY and not info.is_flat:
+    if modality in RADIOGRAPHY and not info.is_flat:
         return "is an X-ray series of several frames"
     says_diffusion = info.has_bvals or "DIFFUSION" in types or _DIFFUSION_NAME.search(info.name)
     if not says_diffusion and modality == "MR":
@@ -256,7 +256,7 @@ def _foreign_header(info: HeaderInfo) -> str:
 
 def _doubt_from_name(info: HeaderInfo) -> str:
     """Protocols and people call diffusion series "DWI + ADC", "TENSOR" and "sub01_ph" too."""
-    if info.modality in _RADIOGRAPHY:
+    if info.modality in RADIOGRAPHY:
         return ""
     is_series = info.has_bvals and math.prod(info.shape[3:]) > 1
     words = set() if is_series else _words(info.name)

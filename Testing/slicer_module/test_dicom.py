@@ -79,6 +79,23 @@ def test_padding_is_left_as_it_is(app, logic, tmp_path, by_slicer):
     assert np.abs(result[0, :, 30:] - stored[:, 30:]).mean() > 1
 
 
+@pytest.mark.parametrize("modality", ["PX", "OT"])
+def test_a_radiograph_with_a_position_loads_as_one_without(logic, tmp_path, modality):
+    elements = {"Modality": modality, "PhotometricInterpretation": "MONOCHROME1"}
+    place = {"ImagePositionPatient": [0, 0, 0], "ImageOrientationPatient": [1, 0, 0, 0, 0, -1]}
+    plain = scenes.dicom_file(tmp_path / "IM1", scenes.picture(), **elements)
+    placed = scenes.dicom_file(tmp_path / "IM2", scenes.picture(), **elements, **place)
+    assert np.array_equal(scenes.array(logic.load(placed)), scenes.array(logic.load(plain)))
+
+
+def test_radiographs_that_slicer_stacked_are_sent_to_load(app, ui, tmp_path):
+    paths = [
+        scenes.dicom_file(tmp_path / f"IM{n}", scenes.picture(), InstanceNumber=n) for n in (1, 2)
+    ]
+    ui.inputSelector.setCurrentNode(load(app, paths, "both"))
+    assert "Click Load" in ui.statusLabel.text
+
+
 def test_the_header_refuses_a_ct_slice(app, ui, tmp_path):
     path = scenes.dicom_file(tmp_path / "IM1", scenes.picture(), Modality="CT")
     ui.inputSelector.setCurrentNode(load(app, [path], "image"))

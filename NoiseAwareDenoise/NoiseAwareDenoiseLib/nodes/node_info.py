@@ -5,7 +5,7 @@ from typing import Any
 
 from noise_aware_denoise.files.record import find_record
 from noise_aware_denoise.files.sidecars import find_table
-from noise_aware_denoise.suitability import HeaderInfo, Verdict, assess, is_colour
+from noise_aware_denoise.suitability import RADIOGRAPHY, HeaderInfo, Verdict, assess, is_colour
 
 from ..settings import from_stored
 from . import origin, volumes
@@ -17,8 +17,8 @@ from .volumes import Node
 _PICTURE_FORMATS = ("png", "tiff", "jpeg", "bmp")
 _NOT_SCALARS = "Its voxels are tensors or vectors. Choose the scan that it came from."
 _STACKED_PICTURES = (
-    "Slicer has stacked several picture files into one volume, as Add Data does with numbered "
-    "names. Click Load and choose the one that you want."
+    "Slicer has stacked several pictures into one volume, as it does with numbered names or one "
+    "DICOM series. Click Load and choose the one that you want."
 )
 
 
@@ -71,13 +71,16 @@ class NodeInfo:
             return Verdict(None, _NOT_SCALARS, refused=True, final=True)
         if content and content != DENOISED:
             return Verdict(None, f"This is a computed map ({content}).", refused=True)
-        from_pictures = origin.file_format(self._path) in _PICTURE_FORMATS
+        modality = str(header.get("Modality") or "")
+        from_pictures = (
+            modality in RADIOGRAPHY or origin.file_format(self._path) in _PICTURE_FORMATS
+        )
         if from_pictures and grid[2] > 1 and len(origin.recorded_files(self.node, 2)) > 1:
             return Verdict(None, _STACKED_PICTURES, refused=True)
         stated = header.get("ImageType") or ()
         info = HeaderInfo(
             (*grid, self.count) if self.count > 1 else grid,
-            modality=str(header.get("Modality") or ""),
+            modality=modality,
             image_type=(stated,) if isinstance(stated, str) else tuple(stated),
             name=self.node.GetName() or "",
             has_bvals=any(self.bvals or ()),
