@@ -163,7 +163,15 @@ def test_a_full_temporary_folder_loses_no_directions(tmp_path, monkeypatch, name
         copy_through(folder, tmp_path / "out.nii")
 
 
-def anonymised(folder, change):
+def test_a_series_exported_as_both_classic_and_enhanced_is_two_scans(tmp_path):
+    folders = [scanners.mosaic(tmp_path / "classic"), scanners.enhanced(tmp_path / "enhanced")]
+    assert len({pydicom.dcmread(min(f.iterdir())).SeriesInstanceUID for f in folders}) == 1
+    scans = find_scans(tmp_path)
+    assert [scan.path for scan in scans] == folders
+    assert [read_scan(scan).volumes for scan in scans] == [len(BVALS)] * 2
+
+
+def rewritten(folder, change):
     for path in folder.iterdir():
         dataset = pydicom.dcmread(path)
         change(dataset)
@@ -171,12 +179,25 @@ def anonymised(folder, change):
     return folder
 
 
+def test_enhanced_philips_volumes_are_in_the_order_of_their_acquisition(tmp_path):
+    def number_backwards(dataset):
+        index = {0x20051596: ("IS", 8 - dataset.InstanceNumber)}
+        block = {0x2005140F: ("SQ", [scanners.private("Philips MR Imaging DD 006", index)])}
+        for frame in dataset.PerFrameFunctionalGroupsSequence:
+            frame.update(scanners.private("Philips MR Imaging DD 005", block))
+
+    folder = scanners.enhanced(tmp_path / "in")
+    plain, scan = read_scan(folder), read_scan(rewritten(folder, number_backwards))
+    assert np.array_equal(scan.array, plain.array[..., ::-1])
+    np.testing.assert_allclose(scan.bvecs, plain.bvecs[::-1], atol=1e-5)
+
+
 def test_directions_are_not_left_in_the_frame_of_an_unknown_maker(tmp_path):
     def blank(dataset):
         dataset.Manufacturer = ""
         dataset.add_new(0x0019100E, "FD", list(DIRECTIONS[dataset.InstanceNumber - 1]))
 
-    folder = anonymised(scanners.mosaic(tmp_path / "in"), blank)
+    folder = rewritten(scanners.mosaic(tmp_path / "in"), blank)
     scan = read_scan(folder)
     assert scan.bvecs is None
     assert scan.bvals == pytest.approx(BVALS)
@@ -189,13 +210,13 @@ def test_a_series_that_has_lost_all_its_directions_says_so(tmp_path):
         for axis in range(3):
             del dataset[0x001910BB + axis]
 
-    scan = read_scan(anonymised(scanners.ge(tmp_path / "in"), strip))
+    scan = read_scan(rewritten(scanners.ge(tmp_path / "in"), strip))
     assert scan.bvecs is None
     assert "no directions" in scan.warnings[0]
 
 
 def test_a_mosaic_without_its_private_elements_says_so_and_stays_dicom(tmp_path):
-    folder = anonymised(scanners.mosaic(tmp_path / "in"), pydicom.Dataset.remove_private_tags)
+    folder = rewritten(scanners.mosaic(tmp_path / "in"), pydicom.Dataset.remove_private_tags)
     scan = read_scan(folder)
     assert scan.array.shape == (72, 72, 1, len(BVALS))
     assert "lost their number of slices" in scan.warnings[0]

@@ -12,6 +12,7 @@ from noise_aware_denoise.files.formats import format_by_content
 from .volumes import PREFIX, Node, frames
 
 LOADED_FROM = PREFIX + "LoadedFrom"  # the files that this module read it from, one a line
+_SOP_CLASS = "0008,0016"
 
 
 def source_files(node: Node) -> list[str]:
@@ -79,7 +80,12 @@ def series_in_database(path: Path | None) -> list[str]:
     """
     database = _database()
     series = database and database.seriesForFile(str(path))
-    return sorted(database.filesForSeries(series)) if series else []
+    if not series:
+        return []
+    # One series may have been exported twice, as classic and as enhanced MR.
+    wanted = database.fileValue(str(path), _SOP_CLASS)
+    files = database.filesForSeries(series)
+    return sorted(file for file in files if database.fileValue(file, _SOP_CLASS) == wanted)
 
 
 def _database() -> Any:

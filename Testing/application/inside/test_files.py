@@ -8,6 +8,7 @@ import pydicom
 import pytest
 import qt
 import slicer
+from DICOMLib import DICOMUtils
 from PIL import Image
 
 from files import scanners
@@ -133,6 +134,16 @@ def test_a_series_read_again_keeps_the_users_transform_and_not_the_importers(
     registration = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
     warp.SetAndObserveTransformNodeID(registration.GetID())
     assert user.denoise(imported).results[0].GetParentTransformNode() is registration
+
+
+def test_an_enhanced_twin_in_the_database_is_not_read_with_the_series(user, database, tmp_path):
+    scanners.enhanced(tmp_path / "enhanced")
+    file = min(scanners.mosaic(tmp_path / "classic").iterdir())
+    DICOMUtils.importDicom(str(tmp_path), database)
+    assert len(database.filesForSeries(database.seriesForFile(str(file)))) == 14
+    slicer.util.loadVolume(str(file), {"singleFile": True})
+    user.settle()
+    assert user.denoise().settings.bvals == pytest.approx(scanners.BVALS)
 
 
 def test_series_whose_rounded_positions_each_got_a_transform_are_one_exam(

@@ -86,10 +86,11 @@ def _slice(dataset: Dataset, groups: Any, shared: Dataset, place: tuple[int, int
     image_type = values(types.get("FrameType") or dataset.get("ImageType"))
     is_ge_part = vendors.GE_COMPONENT.numbers(dataset) in ((1,), (2,), (3,))
     part = ("PHASE",) if is_ge_part else values(types.get("ComplexImageComponent"))
+    philips = (groups is not None and vendors.PHILIPS_FRAME.value(groups)) or [dataset]
     return Slice(
         place=place,
         instance=number(dataset.get("InstanceNumber")),
-        acquired=number(vendors.PHILIPS_VOLUME_INDEX.value(dataset)),
+        acquired=number(vendors.PHILIPS_VOLUME_INDEX.value(philips[0])),
         size=(dataset.Rows, dataset.Columns),
         position=numbers(group("PlanePositionSequence").get("ImagePositionPatient")),
         orientation=numbers(group("PlaneOrientationSequence").get("ImageOrientationPatient")),

@@ -18,6 +18,8 @@ _KEYWORDS = """SOPClassUID SOPInstanceUID Modality PatientName PatientID StudyIn
 SeriesInstanceUID SeriesNumber Rows"""
 _TAGS: list[int] = [Tag(keyword) for keyword in _KEYWORDS.split()]
 _LAST_TAG = int(_TAGS[-1])
+# Its UID, its number and whether it is enhanced: Canon and Philips export either way under one UID.
+_Series = tuple[str, float, bool]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class _Header:
     is_image: bool = True
     is_damaged: bool = True
     is_slice: bool = False
-    series: tuple[str, float] = ("", 0)
+    series: _Series = ("", 0, False)
     instance: str = ""
     subject: str = ""
     is_ours: bool = False
@@ -48,13 +50,13 @@ class _Header:
 def group_files(files: list[Path]) -> list[Group]:
     """A damaged file goes with the series that has its folder, so that reading that reports it."""
     headers = list(map(_read_header, files))
-    tenants: dict[Path, set[tuple[str, float] | None]] = defaultdict(set)
+    tenants: dict[Path, set[_Series | None]] = defaultdict(set)
     for header in headers:
         if header.is_image and not header.is_damaged:
             tenants[header.path.parent].add(header.series if header.is_slice else None)
 
     groups = []
-    series: dict[tuple[str, float], list[_Header]] = defaultdict(list)
+    series: dict[_Series, list[_Header]] = defaultdict(list)
     for header in sorted(headers, key=lambda header: header.is_damaged):
         key, beside = header.series if header.is_slice else None, tenants[header.path.parent]
         if header.is_damaged and key not in beside - {None}:
@@ -65,7 +67,7 @@ def group_files(files: list[Path]) -> list[Group]:
             series[key].append(header)
         else:
             groups.append(Group([header.path], subject=header.subject))
-    for (_, series_number), members in series.items():
+    for (_, series_number, _), members in series.items():
         label = f"series-{series_number:03.0f}"
         groups += [Group(part, True, members[0].subject, label) for part in _copies(members)]
     return groups
@@ -95,7 +97,7 @@ def _read_header(path: Path) -> _Header:
             is_image=is_image,
             is_damaged=is_image and not has_rows,
             is_slice=bool(series_uid) and comes_as_series(str(dataset.get("Modality") or "")),
-            series=(series_uid, number(dataset.get("SeriesNumber"))),
+            series=(series_uid, number(dataset.get("SeriesNumber")), "Enhanced" in sop_class.name),
             instance=str(dataset.get("SOPInstanceUID") or ""),
             subject=subject_of(dataset),
             is_ours=dataset.file_meta.get("ImplementationClassUID") == IMPLEMENTATION_UID,

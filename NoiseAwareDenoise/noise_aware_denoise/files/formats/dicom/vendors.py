@@ -75,6 +75,7 @@ GE_DIFFUSION_TYPE = PrivateElement(*_GE_PARAMETERS, 0x00431030, "SS")
 GE_BASELINE = 14
 PHILIPS_DIRECTION_NAME = PrivateElement(*_PHILIPS, 0x20011004, "CS")  # "I" is isotropic
 PHILIPS_VOLUME_INDEX = PrivateElement("PHILIPS", "Philips MR Imaging DD 006", 0x20051596, "IS")
+PHILIPS_FRAME = PrivateElement("PHILIPS", "Philips MR Imaging DD 005", 0x2005140F, "SQ")
 SIEMENS_TILE_COUNT = PrivateElement(*_SIEMENS, 0x0019100A, "US")
 UIH_TILE_COUNT = PrivateElement(*_UIH, 0x00651050, "DS")
 UIH_TILES = PrivateElement(*_UIH, 0x00651051, "SQ")
