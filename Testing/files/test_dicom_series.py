@@ -39,6 +39,7 @@ def rewrite(folder, change):
         dataset = pydicom.dcmread(path)
         change(dataset)
         dataset.save_as(path, enforce_file_format=True)
+    return folder
 
 
 def assert_alike(scan, other):
@@ -171,14 +172,6 @@ def test_a_series_exported_as_both_classic_and_enhanced_is_two_scans(tmp_path):
     assert [read_scan(scan).volumes for scan in scans] == [len(BVALS)] * 2
 
 
-def rewritten(folder, change):
-    for path in folder.iterdir():
-        dataset = pydicom.dcmread(path)
-        change(dataset)
-        dataset.save_as(path)
-    return folder
-
-
 def test_enhanced_philips_volumes_are_in_the_order_of_their_acquisition(tmp_path):
     def number_backwards(dataset):
         index = {0x20051596: ("IS", 8 - dataset.InstanceNumber)}
@@ -187,7 +180,7 @@ def test_enhanced_philips_volumes_are_in_the_order_of_their_acquisition(tmp_path
             frame.update(scanners.private("Philips MR Imaging DD 005", block))
 
     folder = scanners.enhanced(tmp_path / "in")
-    plain, scan = read_scan(folder), read_scan(rewritten(folder, number_backwards))
+    plain, scan = read_scan(folder), read_scan(rewrite(folder, number_backwards))
     assert np.array_equal(scan.array, plain.array[..., ::-1])
     np.testing.assert_allclose(scan.bvecs, plain.bvecs[::-1], atol=1e-5)
 
@@ -197,7 +190,7 @@ def test_directions_are_not_left_in_the_frame_of_an_unknown_maker(tmp_path):
         dataset.Manufacturer = ""
         dataset.add_new(0x0019100E, "FD", list(DIRECTIONS[dataset.InstanceNumber - 1]))
 
-    folder = rewritten(scanners.mosaic(tmp_path / "in"), blank)
+    folder = rewrite(scanners.mosaic(tmp_path / "in"), blank)
     scan = read_scan(folder)
     assert scan.bvecs is None
     assert scan.bvals == pytest.approx(BVALS)
@@ -210,13 +203,13 @@ def test_a_series_that_has_lost_all_its_directions_says_so(tmp_path):
         for axis in range(3):
             del dataset[0x001910BB + axis]
 
-    scan = read_scan(rewritten(scanners.ge(tmp_path / "in"), strip))
+    scan = read_scan(rewrite(scanners.ge(tmp_path / "in"), strip))
     assert scan.bvecs is None
     assert "no directions" in scan.warnings[0]
 
 
 def test_a_mosaic_without_its_private_elements_says_so_and_stays_dicom(tmp_path):
-    folder = rewritten(scanners.mosaic(tmp_path / "in"), pydicom.Dataset.remove_private_tags)
+    folder = rewrite(scanners.mosaic(tmp_path / "in"), pydicom.Dataset.remove_private_tags)
     scan = read_scan(folder)
     assert scan.array.shape == (72, 72, 1, len(BVALS))
     assert "lost their number of slices" in scan.warnings[0]
