@@ -25,7 +25,9 @@ _MODALITY_NAMES = {
 }
 _ADC_WORDS = {"ADC", "EADC", "DADC", "EXP", "ATTNTD", "APPARENT"}
 _MAP_WORDS = {"FA", "COLFA", "ANISO", "TENSOR"}
-_DIFFUSION_NAME = re.compile(r"DIFF|DWI|DTI|TRACE|(?<![A-Z])B_?\d", re.IGNORECASE)
+_OTHER_MAP_WORDS = {"MAP", "FIELDMAPHZ"}  # not in `is_derived_map`: Philips' phase is "PHASE MAP"
+# B0 is also the main field, so "B0 map" names no b-value.
+_DIFFUSION_NAME = re.compile(r"DIFF|DWI|DTI|TRACE|(?<![A-Z])B_?\d(?!.*MAP)", re.IGNORECASE)
 _PHASE_NAME = re.compile(r"part-(phase|real|imag)|_(ph|phase|real|imaginary)$")
 _PHASE_TYPES = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
 _PANORAMIC_NAME = re.compile(r"PANORAM|ORTHOPAN|(?<![A-Z])OPG(?![A-Z])", re.IGNORECASE)
@@ -242,14 +244,14 @@ def _foreign_header(info: HeaderInfo) -> str:
         return f"is {_MODALITY_NAMES.get(modality, f'a scan of modality {modality}')}"
     if types & _ADC_WORDS:
         return "is an ADC map, which is computed from the scan that should be denoised"
-    if info.is_tensor or types & _MAP_WORDS:
+    if info.is_tensor or types & (_MAP_WORDS | _OTHER_MAP_WORDS):
         return "is a tensor or another computed map"
     if info.is_colour:
         return "is a colour image, such as a photograph"
     if modality in RADIOGRAPHY and not info.is_flat:
         return "is an X-ray series of several frames"
-    says_diffusion = info.has_bvals or "DIFFUSION" in types or _DIFFUSION_NAME.search(info.name)
-    if not says_diffusion and modality == "MR":
+    is_named_so = "T1" not in info.image_type and _DIFFUSION_NAME.search(info.name)
+    if modality == "MR" and not (info.has_bvals or "DIFFUSION" in types or is_named_so):
         return "is an MR scan with no sign of diffusion weighting"
     return ""
 

@@ -299,3 +299,12 @@ def test_padding_is_masked_in_a_series_and_on_slicers_axes(tmp_path):
     assert np.array_equal(scan.mask, scan.array[..., 0] < 60000)
     loaded = np.stack([pydicom.dcmread(file).pixel_array for file in files[:5]])
     assert np.array_equal(padding_mask(files, loaded, np.diag([-2, -2, 3, 1])), loaded < 60000)
+
+
+def test_phase_that_philips_calls_a_map_is_found_among_magnitudes(tmp_path):
+    def make_last_volume_phase(dataset):
+        if dataset.InstanceNumber > (len(scanners.BVALS) - 1) * scanners.PLANES.shape[1]:
+            dataset.ImageType = ["ORIGINAL", "PRIMARY", "PHASE MAP", "P", "SE"]
+
+    with pytest.raises(DenoiseError, match="the phase"):
+        read_scan(rewrite(scanners.ge(tmp_path), make_last_volume_phase))

@@ -24,6 +24,29 @@ def test_a_files_name_only_warns(tmp_path, name, tables, suggested):
     assert f"name suggests {suggested}" in scan.warnings[0]
 
 
+@pytest.mark.parametrize("name", ["Sag T1", "B0Map (GRE)", "B1 map"])
+def test_the_zero_that_ge_writes_in_every_file_is_no_b_value(tmp_path, name):
+    scanners.ge(tmp_path, [0], types=[0], SeriesDescription=name)
+    with pytest.raises(DenoiseError, match="no sign of diffusion"):
+        read_scan(tmp_path)
+    assert "no sign of diffusion" in read_scan(tmp_path, "dwi").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("image_type", "reason"),
+    [
+        (("ORIGINAL", "PRIMARY", "M", "ND"), ""),
+        (("ORIGINAL", "PRIMARY", "T1", "MIXED"), "no sign of diffusion"),
+        (("ORIGINAL", "PRIMARY", "T1", "MIXED", "FIELDMAPHZ"), "computed map"),
+        (("ORIGINAL", "PRIMARY", "B0_MAP", "B0"), "computed map"),
+    ],
+)
+def test_a_series_named_b0_is_a_baseline_unless_its_header_says_otherwise(image_type, reason):
+    verdict = assess(HeaderInfo((64, 64, 32), "MR", image_type, "B0 NS"))
+    assert verdict.kind == (None if reason else "dwi")
+    assert reason in verdict.reason
+
+
 def test_a_pictures_name_only_warns(tmp_path):
     Image.fromarray(GREY).save(tmp_path / "ADC 17.png")
     assert read_scan(tmp_path / "ADC 17.png").kind == "panoramic"

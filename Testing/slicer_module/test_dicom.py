@@ -123,3 +123,9 @@ def test_tiles_that_slicer_loaded_as_pictures_are_read_again_as_slices(
     expected = scenes.array(result).transpose(2, 1, 0, 3)
     np.testing.assert_allclose(saved.array, expected.clip(0), atol=0.51)
     assert logic.outcome_of(logic.denoise(tiled)).inputs == logic.outcome_of(result).inputs
+
+
+def test_mr_that_is_not_diffusion_loads_and_is_then_refused(logic, tmp_path):
+    node = logic.load(scanners.ge(tmp_path, [0], types=[0], SeriesDescription="Sag T1"))
+    with pytest.raises(DenoiseError, match="no sign of diffusion"):
+        logic.denoise(node)

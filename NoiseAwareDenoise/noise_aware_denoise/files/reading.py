@@ -50,8 +50,8 @@ def read_scan(
             ]
         if scan.is_picture and kind != "dwi" and any(tables):
             raise DenoiseError("A radiograph has no gradient table. Leave out --bval and --bvec.")
-        scan = _judged(sidecars.with_table(scan, *tables), kind, assume)
-    return replace(scan, format=format, subject=scan.subject or subject_by_name(main))
+        scan = _judged(replace(sidecars.with_table(scan, *tables), format=format), kind, assume)
+    return replace(scan, subject=scan.subject or subject_by_name(main))
 
 
 def read_map(path: PathLike, scan: Scan, sources: list[Path] | None = None) -> NDArray:
@@ -117,7 +117,9 @@ def _judged(scan: Scan, kind: str | None, assume: str | None) -> Scan:
     """Settle the kind, put a radiograph into rows and columns, and note what is unusual."""
     if not scan.array.size:
         raise DenoiseError("The image has no pixels. Export it again.")
-    info = replace(scan.info, has_bvals=scan.info.has_bvals or scan.bvals is not None)
+    # GE and Philips state a b-value of 0 in every MR file, whatever its sequence.
+    has_table = scan.bvals is not None and (scan.format != "dicom" or bool(scan.bvals.any()))
+    info = replace(scan.info, has_bvals=scan.info.has_bvals or has_table)
     chosen, doubts = choose_kind(info, scan.array, kind, assume)
     if chosen == "panoramic" and not scan.is_picture:
         spacing = scan.spacing and scan.spacing[1::-1]
