@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 FloatArray = NDArray[np.float32]
 ALREADY_DENOISED = "This image was already denoised. Doing so twice removes detail."
+NO_BVALS = "No b-values were found, so it is taken to be a diffusion series without them."
 
 
 @dataclass(frozen=True)

@@ -175,11 +175,15 @@ def test_b_values_are_proposed_from_telling_names(ui, panel, names, shown):
     assert ui.bvalsEdit.text == shown
 
 
-def load_nifti(app, ui, folder, bvecs):
-    app.dialogs.answers.append(scenes.nifti_file(folder, bvecs))
+def load(app, ui, path):
+    app.dialogs.answers.append(path)
     ui.loadButton.click()
     app.run_until(lambda: ui.denoiseButton.text == "Denoise")
     return ui.inputSelector.currentNode()
+
+
+def load_nifti(app, ui, folder, bvecs):
+    return load(app, ui, scenes.nifti_file(folder, bvecs))
 
 
 def test_load_turns_nifti_into_a_dwi_node_with_world_directions(app, ui, tmp_path):
@@ -209,6 +213,26 @@ def test_load_names_a_table_that_does_not_fit(app, ui, tmp_path):
     assert load_nifti(app, ui, tmp_path, scenes.series().bvecs[:5]) is None
     assert "5 directions and the scan has 7" in ui.statusLabel.text
     assert "--" not in ui.statusLabel.text
+
+
+def test_missing_b_values_are_warned_of_until_they_are_typed(app, ui, run, tmp_path):
+    path = scenes.nifti_file(tmp_path, None)
+    (tmp_path / "scan.bval").unlink()
+    load(app, ui, path)
+    assert ui.statusLabel.text.endswith("without them. If you have them, give them.")
+    run()
+    assert "No b-values" in ui.warningLabel.text
+    type_into(ui.bvalsEdit, "0" + " 1000" * 6)
+    run()
+    assert "No b-values" not in ui.warningLabel.text
+
+
+def test_a_refused_series_is_not_also_said_to_be_taken_as_diffusion(app, ui, tmp_path):
+    path = scenes.nifti_file(tmp_path, None)
+    (tmp_path / "scan.bval").unlink()
+    (tmp_path / "scan.json").write_text('{"Modality": "MR"}')
+    load(app, ui, path)
+    assert ui.statusLabel.text.startswith("This is an MR scan with no sign of diffusion")
 
 
 def test_settings_result_and_strength_survive_saving_and_reopening(app, ui, run, panel, tmp_path):

@@ -14,7 +14,7 @@ from noise_aware_denoise.diffusion.adc import fitted_bvals
 from noise_aware_denoise.files import Scan
 from noise_aware_denoise.files.pixels import made_grey
 from noise_aware_denoise.limits import check_size
-from noise_aware_denoise.result import ALREADY_DENOISED
+from noise_aware_denoise.result import ALREADY_DENOISED, NO_BVALS
 from noise_aware_denoise.suitability import HeaderInfo, Verdict, decide, kind_name
 
 from . import volumes
@@ -105,6 +105,8 @@ def inspect(chosen: list[Node], kind: str | None = None, bvals: Any = None) -> I
         check_size((*grid, count), decision.kind)
 
     warnings = [*decision.warnings, *(text for info in infos for text in info.warnings)]
+    if bvals is not None:  # typed since the files were read
+        warnings = [text for text in warnings if not text.startswith(NO_BVALS)]
     if any(info.was_denoised for info in infos):
         warnings.append(ALREADY_DENOISED)
     return InputImage(

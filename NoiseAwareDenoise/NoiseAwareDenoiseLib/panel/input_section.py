@@ -92,7 +92,9 @@ class InputSection(Section):
 
     def _loaded(self, node: Node) -> None:
         self._choose_and_show(node)
-        self.context.show_status("\n".join(reader_warnings(node)))
+        # The reader's notes suppose that the scan suits the models, and would belie a refusal.
+        notes = [] if inspect([node]).obstacle else reader_warnings(node)
+        self.context.show_status("\n".join(notes))
 
     def _load_samples(self) -> None:
         with slicer.util.WaitCursor():

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DenoiseError
-from ..result import ALREADY_DENOISED
+from ..result import ALREADY_DENOISED, NO_BVALS
 from ..suitability import choose_kind
 from . import sidecars
 from .faults import explained
@@ -128,10 +128,7 @@ def _judged(scan: Scan, kind: str | None, assume: str | None) -> Scan:
     if scan.record:
         notes.append(ALREADY_DENOISED)
     if scan.volumes > 1 and scan.bvals is None:
-        notes.append(
-            "No b-values were found, so it is taken to be a diffusion series without them. "
-            "Name them with --bval if you have them."
-        )
+        notes.append(f"{NO_BVALS} If you have them, give them with --bval.")
     return replace(scan, kind=chosen, info=info, warnings=tuple(notes))
 
 

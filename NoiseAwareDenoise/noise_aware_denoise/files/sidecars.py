@@ -40,7 +40,7 @@ def with_table(scan: Scan, bval: Path | None, bvec: Path | None) -> Scan:
     if bvec and not bval and scan.bvals is None:
         raise DenoiseError(
             f"There are directions in {bvec.name} but no b-values. "
-            "Put the .bval file beside it, or name it with --bval."
+            "Put the .bval file beside it, or use --bval."
         )
     files = {role: file for role, file in (("bval", bval), ("bvec", bvec)) if file}
     return replace(
