@@ -53,6 +53,15 @@ def test_zeroed_background_stays_zero_and_small_b_values_are_baselines(cli):
     assert not first[~SERIES.brain].any()
 
 
+def test_a_refused_series_is_told_from_the_others_in_its_folder(cli):
+    clinical_series(Path("in"), 3)
+    for name in ("US1", "US2"):
+        dicom(Path("in", name), Modality="US", SeriesInstanceUID="1.2.7", SeriesNumber=7)
+    status, text = cli("run in out")
+    assert (status, "1 denoised" in text) == (1, True)
+    assert "Failed: in (series-007): This is an ultrasound image." in text
+
+
 def test_a_folder_is_mirrored_and_a_rerun_skips_what_is_done(cli):
     clinical_series(Path("in/mr"), 3)
     clinical_series(Path("in/mr"), 4)

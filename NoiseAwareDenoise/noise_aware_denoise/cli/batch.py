@@ -61,7 +61,7 @@ class Batch:
             elif self._attempt([job], job.write):
                 self.denoised.append(job)
                 for warning in job.warnings + job.file_notes:
-                    self.console.warn(f"Warning: {job.path}: {warning}")
+                    self.console.warn(f"Warning: {job.source.title}: {warning}")
                 self.console.say(job.summary)
             job.release()
 
@@ -70,9 +70,9 @@ class Batch:
         try:
             return step() is not False
         except Exception as error:
-            message, paths = error_message(error), ", ".join(str(job.path) for job in group)
-            is_named = message.startswith(paths)
-            self.console.warn(f"Failed: {message if is_named else f'{paths}: {message}'}")
+            message, titles = error_message(error), ", ".join(job.source.title for job in group)
+            is_named = message.startswith(titles)
+            self.console.warn(f"Failed: {message if is_named else f'{titles}: {message}'}")
             for job in group:
                 self.failed[job] = message
                 job.release()

@@ -36,8 +36,8 @@ def denoise_jobs(jobs: Sequence[ScanJob], progress: Progress) -> None:
         try:
             results = together[0].options.standby.run(_engine_call(together), report)
         except DenoiseError as error:
-            paths = ", ".join(str(job.path) for job in together)
-            raise DenoiseError(f"{paths}: {error}") from error
+            titles = ", ".join(job.source.title for job in together)
+            raise DenoiseError(f"{titles}: {error}") from error
         for job, result in zip(together, results, strict=True):
             job.accept(result)
             if len(together) == 1 < len(jobs):

@@ -23,7 +23,7 @@ class FileError(DenoiseError):
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(path: Path | str) -> Iterator[None]:
     """Name the file in every error. Decoders raise all sorts for one that is damaged."""
     try:
         yield

@@ -37,6 +37,12 @@ class Found:
     def all_files(self) -> tuple[Path, ...]:
         return self.files or (self.path,)
 
+    @property
+    def title(self) -> str:
+        """Its path, for messages, with the series if other scans share that folder."""
+        shares_folder = self.files and self.name.name not in ("", self.path.name)
+        return f"{self.path} ({self.name.name})" if shares_folder else str(self.path)
+
 
 def find_scans(folder: str | os.PathLike[str]) -> list[Found]:
     """Every scan to denoise under a folder, sorted by name. Reading one may still refuse it."""

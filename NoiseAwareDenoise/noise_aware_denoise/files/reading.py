@@ -34,7 +34,7 @@ def read_scan(
     if not isinstance(path, Found) and os.path.isdir(path):
         path = only_scan(Path(path))
     main, files = (path.path, path.files) if isinstance(path, Found) else (Path(path), ())
-    with explained(main):
+    with explained(path.title if isinstance(path, Found) else main):
         format = _format(files[0] if files else main)
         if format == "dicom":
             scan = handler(format).read(main, files, kind, has_bvals=bval is not None)

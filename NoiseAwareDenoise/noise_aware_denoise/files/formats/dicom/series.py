@@ -12,7 +12,7 @@ from pydicom import Dataset
 
 from ....errors import DenoiseError
 from ....limits import check_size
-from ....suitability import HeaderInfo, choose_kind, is_derived_map, is_phase
+from ....suitability import HeaderInfo, choose_kind, comes_as_series, is_derived_map, is_phase
 from ...faults import explained
 from ...pixels import quantise
 from ...scan import Scan, voxel_size
@@ -39,13 +39,17 @@ _KEPT_PARSED = 32 << 20  # bytes on disk; a larger series is parsed again, to sa
 
 def read(files: tuple[Path, ...], first: Dataset, kind: str | None, has_bvals: bool) -> Scan:
     """The series without its gradient table, which `table.with_table` adds."""
-    check_size((first.Rows, first.Columns, frame_count(first) * len(files)), "dwi")
+    extent = (first.Columns, first.Rows, frame_count(first) * len(files))
+    check_size(extent, "dwi")
+    modality = str(first.get("Modality") or "")
+    if modality != "MR" and comes_as_series(modality):  # before asking a geometry of ultrasound
+        choose_kind(HeaderInfo(extent, modality), None, kind)
     files, datasets, slices = _headers(files, first)
     acquired = [item for item in slices if not is_derived_map(item.image_type)] or slices
     telling = next((item for item in acquired if is_phase(item.image_type)), acquired[0])
     info = HeaderInfo(
         (*telling.size[::-1], len(slices)),
-        modality=str(first.get("Modality") or ""),
+        modality=modality,
         image_type=telling.image_type,
         name=str(first.get("SeriesDescription") or ""),
         has_bvals=has_bvals
