@@ -198,6 +198,13 @@ def test_directions_are_not_left_in_the_frame_of_an_unknown_maker(tmp_path):
         copy_through(folder, tmp_path / "out.nii")
 
 
+def test_a_maker_that_the_header_does_not_name_is_not_guessed(tmp_path):
+    folder = scanners.enhanced(tmp_path / "in")
+    assert read_scan(folder).metadata["Manufacturer"] == "Siemens"
+    rewrite(folder, lambda dataset: setattr(dataset, "Manufacturer", ""))
+    assert "Manufacturer" not in read_scan(folder).metadata
+
+
 def test_a_series_that_has_lost_all_its_directions_says_so(tmp_path):
     def strip(dataset):
         for axis in range(3):

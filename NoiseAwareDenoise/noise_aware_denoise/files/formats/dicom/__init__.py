@@ -25,6 +25,7 @@ class Source:
     parsed: dict[int, Any] = field(default_factory=dict)
     is_folder: bool = False
     flips: tuple[int, ...] = ()
+    manufacturer: str = ""
 
     def goes_to_folder(self, path: Path) -> bool:
         return len(self.files) > 1 or (self.is_folder and format_by_name(path) != "dicom")

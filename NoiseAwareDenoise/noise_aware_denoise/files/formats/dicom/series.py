@@ -82,7 +82,7 @@ def read(files: tuple[Path, ...], first: Dataset, kind: str | None, has_bvals: b
         warnings=_missing_volumes(first, grid),
         passthrough=tuple(maps) if len(maps) < len(volumes) else (),
         unconvertible=_why_unconvertible(first, volumes[0], is_even),
-        layout=Source(files, grid, parsed),
+        layout=Source(files, grid, parsed, manufacturer=str(first.get("Manufacturer") or "")),
     )
 
 

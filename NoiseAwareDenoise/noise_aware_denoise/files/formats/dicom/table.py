@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ def with_table(scan: Scan) -> Scan:
     bvals, world = nominal.copy(), np.zeros((scan.volumes, 3))
     is_left_out, theirs = np.zeros(scan.volumes, bool), convert(scan.sources)
     if theirs and (places := _matches(theirs, scan)):
-        scan = replace(_turned_like(theirs, scan), metadata=theirs.metadata)
+        scan = replace(_turned_like(theirs, scan), metadata=_without_guess(theirs.metadata, scan))
         is_left_out = ~np.isin(range(scan.volumes), places)
         # dcm2niix leaves directions in the scanner's frame unless it knows the scanner's maker.
         is_turned = "Manufacturer" in theirs.metadata
@@ -79,6 +80,12 @@ def with_table(scan: Scan) -> Scan:
         passthrough=tuple(np.flatnonzero(is_derived).tolist()),
         warnings=(*scan.warnings, *notes),
     )
+
+
+def _without_guess(metadata: dict[str, Any], scan: Scan) -> dict[str, Any]:
+    """Where the header names no maker, dcm2niix takes others' scanners for Philips'."""
+    is_stated = metadata.get("Manufacturer", "").upper() in scan.layout.manufacturer.upper()
+    return {key: value for key, value in metadata.items() if is_stated or key != "Manufacturer"}
 
 
 def _could_fit_tensor(bvals: Table) -> bool:
